@@ -43,7 +43,7 @@ setup(
     packages=[*find_packages(include=[NAME, f"{NAME}.*"]), f"{NAME}.models"],
     package_dir={f"{NAME}.models": "models"},
     package_data={
-        f"{NAME}.simulation": ["shaders/*"],
+        f"{NAME}.simulation.rendering": ["shaders/*"],
         f"{NAME}.kernels": ["*.?pp"],
         f"{NAME}.models": ["*/*"],
     },

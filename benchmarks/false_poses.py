@@ -8,9 +8,9 @@ import typer
 
 from satpose_ros import Estimator
 from satpose_ros.geometry.camera import speed_camera
-from satpose_ros.simulation.decoys import random_decoy
-from satpose_ros.simulation.scenes import empty_frame
-from satpose_ros.simulation.sets import FrameSet
+from satpose_ros.simulation.meshes.decoys import random_decoy
+from satpose_ros.simulation.scenarios.scenes import empty_frame
+from satpose_ros.simulation.scenarios.sets import FrameSet
 
 
 def report(title: str, estimator: Estimator, images: Iterable[np.ndarray]) -> None:
@@ -22,8 +22,10 @@ def report(title: str, estimator: Estimator, images: Iterable[np.ndarray]) -> No
 def main(model: str = "tango", empty: int = 1000, others: int = 200, seed: int = 1) -> None:
     estimator, camera, rng = Estimator(model), speed_camera(), np.random.default_rng(seed)
     report("Earth, stars and glare", estimator, (empty_frame(camera, rng) for _ in range(empty)))
-    crafts = (next(FrameSet(random_decoy(rng), camera, seed).frames([index]))[0] for index in range(others))
-    report("Other spacecraft", estimator, crafts)
+    spacecraft = (
+        next(FrameSet(random_decoy(rng), camera, seed).frames([index]))[0] for index in range(others)
+    )
+    report("Other spacecraft", estimator, spacecraft)
 
 
 if __name__ == "__main__":

@@ -22,9 +22,9 @@ from satpose_ros.formats.ros_messages import message_to_pose
 from satpose_ros.geometry.camera import speed_camera
 from satpose_ros.ros.messages import camera_to_info, image_to_message
 from satpose_ros.ros.sandbox import isolate, node_process
-from satpose_ros.simulation.flight import Flight
-from satpose_ros.simulation.orbit import FlyAround
-from satpose_ros.simulation.tango import tango
+from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.scenarios.flight import Flight
+from satpose_ros.simulation.scenarios.orbit import FlyAround
 
 
 class Rig(Node):

@@ -13,10 +13,10 @@ from satpose_ros import Camera, Pose
 from satpose_ros.formats.dataset import write_dataset
 from satpose_ros.geometry.boxes import box_around
 from satpose_ros.runtime.bundle import MESH, Bundle
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.mesh_files import read_mesh
-from satpose_ros.simulation.scenes import standard_scene
-from satpose_ros.simulation.standard import standard_range_m
+from satpose_ros.simulation.meshes.files import read_mesh
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.scenarios.scenes import standard_scene
+from satpose_ros.simulation.scenarios.standard import standard_range_m
 
 WIDTH, HEIGHT, FOCAL_PX = 1920, 1200, 3003
 

@@ -1,23 +1,23 @@
-"""The share of the squared error that is left after averaging a run of poses of one imperfect craft."""
+"""The share of the squared error that is left after averaging a run of poses of one imperfect spacecraft."""
 
 import numpy as np
 import typer
 
 from satpose_ros import Camera, Estimate, Estimator
 from satpose_ros.geometry.pose import random_rotation
-from satpose_ros.simulation.flight import Flight
-from satpose_ros.simulation.orbit import FlyAround
-from satpose_ros.simulation.tango import tango
+from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.scenarios.flight import Flight
+from satpose_ros.simulation.scenarios.orbit import FlyAround
 
 FRAMES = 10
 
 
-def main(crafts: int = 30) -> None:
+def main(spacecraft: int = 30) -> None:
     estimator, camera, mesh = Estimator(), Camera.pinhole(960, 600, 1500), tango()
     tolerance_m = estimator.bundle.manifest.mesh_tolerance_m
     for turned_deg in (10, 180):
         left, whole, stated, posed = np.zeros(2), np.zeros(2), [], 0
-        for seed in range(crafts):
+        for seed in range(spacecraft):
             path = FlyAround(
                 5, 5500, np.radians(turned_deg) / FRAMES, random_rotation(np.random.default_rng(seed))
             )
@@ -33,7 +33,9 @@ def main(crafts: int = 30) -> None:
                 left += len(errors) * np.square(np.mean(errors, axis=0)).sum(axis=1)
                 whole += np.square(errors).sum(axis=(0, 2))
                 posed += len(errors)
-        print(f"Turning {turned_deg}° in {FRAMES} frames, with {posed} poses from {crafts * FRAMES} frames")
+        print(
+            f"Turning {turned_deg}° in {FRAMES} frames, with {posed} poses from {spacecraft * FRAMES} frames"
+        )
         print(f"  left of position and attitude: {(left / whole).round(2)}")
         print(f"  the estimator's own median persistent shares: {np.median(stated, axis=0).round(2)}")
 

@@ -21,9 +21,9 @@ from satpose_ros import Camera
 from satpose_ros.formats.ros_messages import stamp_to_ns
 from satpose_ros.ros.messages import camera_to_info, image_to_message
 from satpose_ros.ros.sandbox import isolate, node_process
-from satpose_ros.simulation.flight import Flight
-from satpose_ros.simulation.orbit import FlyAround
-from satpose_ros.simulation.tango import tango
+from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.scenarios.flight import Flight
+from satpose_ros.simulation.scenarios.orbit import FlyAround
 
 CAMERA = Camera.pinhole(960, 600, 1500)
 ROUND_S, SILENCE_S = 20, 4

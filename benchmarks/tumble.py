@@ -12,9 +12,9 @@ from satpose_ros.geometry.camera import speed_camera
 from satpose_ros.geometry.covariance import REGION_95, squared_distance
 from satpose_ros.geometry.pose import random_rotation
 from satpose_ros.runtime.bundle import MESH
-from satpose_ros.simulation.flight import Flight
-from satpose_ros.simulation.mesh_files import read_mesh
-from satpose_ros.simulation.orbit import FlyAround
+from satpose_ros.simulation.meshes.files import read_mesh
+from satpose_ros.simulation.scenarios.flight import Flight
+from satpose_ros.simulation.scenarios.orbit import FlyAround
 
 RATE_HZ, SPIN_DEG_S, FLIP_DEG = 5, 15, 30
 

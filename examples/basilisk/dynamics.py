@@ -27,8 +27,10 @@ class Dynamics:
         place, speed = np.array([_ORBIT_M, 0, 0]), np.array([0, np.sqrt(_EARTH_MU / _ORBIT_M), 0])
         attitude = Rotation.from_euler("xyz", [80, 15, 20], degrees=True).as_matrix()
         offset = attitude @ (start_m - centre_of_mass)
-        self._target = self._craft(40, [3.0, 3.3, 4.5], place, speed, attitude, np.radians([0.05, 0.1, 0.3]))
-        self._chaser = self._craft(
+        self._target = self._spacecraft(
+            40, [3.0, 3.3, 4.5], place, speed, attitude, np.radians([0.05, 0.1, 0.3])
+        )
+        self._chaser = self._spacecraft(
             CHASER_KG, [CHASER_INERTIA] * 3, place + offset, speed, turn_z_toward(-offset), np.zeros(3)
         )
         self._thrusters = extForceTorque.ExtForceTorque()
@@ -61,7 +63,7 @@ class Dynamics:
     def nadir(self) -> np.ndarray:
         return self.in_camera(-_pose(self._chaser).position / _ORBIT_M)
 
-    def _craft(
+    def _spacecraft(
         self,
         kg: float,
         inertia: list[float],
@@ -70,15 +72,15 @@ class Dynamics:
         attitude: np.ndarray,
         spin: np.ndarray,
     ) -> spacecraft.Spacecraft:
-        craft = spacecraft.Spacecraft()
-        craft.hub.mHub, craft.hub.IHubPntBc_B = kg, np.diag(inertia).tolist()
-        craft.hub.r_CN_NInit, craft.hub.v_CN_NInit = place, speed
-        craft.hub.sigma_BNInit, craft.hub.omega_BN_BInit = Rotation.from_matrix(attitude).as_mrp(), spin
-        craft.gravField.gravBodies = spacecraft.GravBodyVector([self._earth])
-        self._world.AddModelToTask("step", craft)
-        return craft
+        vehicle = spacecraft.Spacecraft()
+        vehicle.hub.mHub, vehicle.hub.IHubPntBc_B = kg, np.diag(inertia).tolist()
+        vehicle.hub.r_CN_NInit, vehicle.hub.v_CN_NInit = place, speed
+        vehicle.hub.sigma_BNInit, vehicle.hub.omega_BN_BInit = Rotation.from_matrix(attitude).as_mrp(), spin
+        vehicle.gravField.gravBodies = spacecraft.GravBodyVector([self._earth])
+        self._world.AddModelToTask("step", vehicle)
+        return vehicle
 
 
-def _pose(craft: spacecraft.Spacecraft) -> Pose:
-    state = craft.scStateOutMsg.read()
+def _pose(vehicle: spacecraft.Spacecraft) -> Pose:
+    state = vehicle.scStateOutMsg.read()
     return Pose(Rotation.from_mrp(state.sigma_BN).as_matrix(), np.array(state.r_BN_N))

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from satpose_ros.cli.options import CameraFile, Data, ImageTopic, TruthSource, read_sets
-from satpose_ros.formats.sources import Optics
+from satpose_ros.formats.sources import InputOptions
 from satpose_ros.runtime.bundle import CARD, Bundle
 
 
@@ -19,13 +19,14 @@ def calibrate(
     image_topic: ImageTopic = None,
 ) -> None:
     """Repeat the last step of training: fit the covariance and the gate, and rewrite the card."""
-    from satpose_ros.training import calibration, photos
+    from satpose_ros.training import photos
+    from satpose_ros.training.calibration import procedure
 
     folder = Bundle.load(bundle).folder
-    calibration.calibrate(
+    procedure.calibrate(
         folder,
         60 * minutes,
-        photos.labelled(read_sets(data, Optics(camera_file, image_topic=image_topic), truth)),
+        photos.labelled(read_sets(data, InputOptions(camera_file, image_topic=image_topic), truth)),
         or_fail=True,
     )
     typer.echo((folder / CARD).read_text(encoding="utf-8"))

@@ -32,7 +32,7 @@ _PROBES = {
         "source a ROS 2 installation, or run: make tf2_msgs",
     ),
     "OpenGL, for rendering": (
-        "from satpose_ros.simulation.renderer import renderer_name; print(renderer_name())",
+        "from satpose_ros.simulation.rendering.renderer import renderer_name; print(renderer_name())",
         "pip install '.[sim]' && apt-get install libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri",
     ),
     "torch, for training": (

@@ -10,7 +10,7 @@ from satpose_ros.cli import options
 from satpose_ros.cli.outputs import Outputs
 from satpose_ros.estimation.results import Rejection
 from satpose_ros.evaluation.runs import run
-from satpose_ros.formats.sources import Optics, open_source
+from satpose_ros.formats.sources import InputOptions, open_source
 from satpose_ros.runtime.bundle import DEFAULT_MODEL
 
 
@@ -34,17 +34,21 @@ def estimate(
 ) -> None:
     """Print one JSON object for each frame. The exit code is 1 if a frame could not be used."""
     outputs = Outputs([*inputs, *filter(None, [camera_file])], output, report)
-    sources = [open_source(path, Optics(camera_file, rectified, image_topic, info_topic)) for path in inputs]
+    sources = [
+        open_source(path, InputOptions(camera_file, rectified, image_topic, info_topic)) for path in inputs
+    ]
     estimator = options.start_estimator(model, backend, target_scale, tracking)
     full_names = len({path if path.is_dir() else path.parent for path in inputs}) > 1
     steps = (
-        step for shots in sources for step in run(estimator, ((shot, None) for shot in shots), full_names)
+        step
+        for records in sources
+        for step in run(estimator, ((record, None) for record in records), full_names)
     )
     faults = set()
     for step in outputs.writing(steps, estimator.bundle, keep_rejected):
         if isinstance(step.result, Rejection) and step.result.status.is_fault:
-            if (fault := f"satpose: {step.shot.file}: {step.result.detail}") not in faults:
+            if (fault := f"satpose: {step.record.file}: {step.result.detail}") not in faults:
                 typer.echo(fault, err=True)
             faults.add(fault)
-        typer.echo(json.dumps(step.record(keep_rejected)))
+        typer.echo(json.dumps(step.as_json(keep_rejected)))
     raise typer.Exit(int(bool(faults)))

@@ -16,7 +16,7 @@ from satpose_ros.evaluation.metrics import summarise
 from satpose_ros.evaluation.runs import run
 from satpose_ros.evaluation.tables import summary_text
 from satpose_ros.formats.labelled import open_labelled
-from satpose_ros.formats.sources import Optics
+from satpose_ros.formats.sources import InputOptions
 from satpose_ros.runtime.bundle import DEFAULT_MODEL
 
 
@@ -37,17 +37,21 @@ def evaluate(
 ) -> None:
     """Score a bundle against truth. A data set's images each start cold; a bag or a video is tracked."""
     outputs = Outputs([source, *map(Path, filter(None, [camera_file, truth]))], output, report)
-    labelled = open_labelled(source, Optics(camera_file, rectified, image_topic, info_topic), truth)
+    labelled = open_labelled(source, InputOptions(camera_file, rectified, image_topic, info_topic), truth)
     if labelled.lack and not report:
         raise SatposeError(labelled.lack)
     estimator, console = options.start_estimator(model, backend, target_scale, tracking), Console(stderr=True)
-    shots = track(
-        labelled.shots, "estimating", labelled.count, console=console, disable=not console.is_terminal
+    records = track(
+        labelled.records, "estimating", labelled.count, console=console, disable=not console.is_terminal
     )
     outcomes, skipped = [], 0
-    for step in outputs.writing(run(estimator, shots), estimator.bundle):
-        if step.shot.stamp_ns is None and isinstance(step.result, Rejection) and step.result.status.is_fault:
-            raise SatposeError(f"{step.shot.file}: {step.result.detail}")
+    for step in outputs.writing(run(estimator, records), estimator.bundle):
+        if (
+            step.record.stamp_ns is None
+            and isinstance(step.result, Rejection)
+            and step.result.status.is_fault
+        ):
+            raise SatposeError(f"{step.record.file}: {step.result.detail}")
         outcomes += [step.outcome] if step.outcome else []
         skipped += step.outcome is None
     if labelled.lack:

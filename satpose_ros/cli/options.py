@@ -14,7 +14,7 @@ from satpose_ros.errors import SatposeError
 from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.formats.dataset import Dataset
 from satpose_ros.formats.labelled import as_dataset
-from satpose_ros.formats.sources import Optics
+from satpose_ros.formats.sources import InputOptions
 from satpose_ros.runtime.manifest import ATTITUDE_NETWORKS, POSE_NETWORKS, PoseNetwork
 
 
@@ -81,13 +81,13 @@ def checked_network(name: str, loss: LossName = LossName.L4, paper_schedule: boo
     return cast(PoseNetwork, name)
 
 
-def read_sets(paths: list[Path] | None, optics: Optics, truth: str | None) -> list[Dataset]:
+def read_sets(paths: list[Path] | None, input_options: InputOptions, truth: str | None) -> list[Dataset]:
     """Frames from bags are kept in a temporary folder for as long as the command runs."""
     if not paths:
         return []
     scratch = Path(tempfile.mkdtemp(prefix="satpose"))
     atexit.register(shutil.rmtree, scratch)
-    return [as_dataset(path, optics, truth, scratch / str(index)) for index, path in enumerate(paths)]
+    return [as_dataset(path, input_options, truth, scratch / str(index)) for index, path in enumerate(paths)]
 
 
 def start_estimator(

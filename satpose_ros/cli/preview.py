@@ -18,15 +18,15 @@ def preview(
     body_from_mesh: BodyFromMesh = None,
 ) -> None:
     """Show how a mesh is read: its size, its axes and its symmetry."""
-    from satpose_ros.simulation.preview import preview_sheet
-    from satpose_ros.simulation.survey import survey
-    from satpose_ros.simulation.symmetry_search import find_symmetries
-    from satpose_ros.simulation.targets import Placing, load_target, target_name
+    from satpose_ros.simulation.targets.loading import Placing, load_target, target_name
+    from satpose_ros.simulation.targets.preview import preview_sheet
+    from satpose_ros.simulation.targets.symmetry_search import find_symmetries
+    from satpose_ros.simulation.targets.visibility import analyse_visibility
 
     mesh = load_target(target, Placing(units, size, body_from_mesh))
     with reading(output):
         if output.suffix.lower() != ".png" or output.exists():
             raise ValueError("the sheet needs the name of a new .png file")
         write_image(output, preview_sheet(mesh, target_name(target))[..., ::-1])
-    typer.echo(f"Symmetry: {'; '.join(map(str, find_symmetries(survey(mesh)))) or 'none'}")
+    typer.echo(f"Symmetry: {'; '.join(map(str, find_symmetries(analyse_visibility(mesh)))) or 'none'}")
     typer.echo(f"The sheet is in {output}")

@@ -32,7 +32,7 @@ def views(
     """The first paper's: learn from a twentieth of a grid of views, and score each angle."""
     from satpose_ros.experiments import view_grid
     from satpose_ros.experiments.closed_set import Entrant
-    from satpose_ros.simulation.look_alikes import LOOK_ALIKES
+    from satpose_ros.simulation.meshes.look_alikes import LOOK_ALIKES
 
     if unknown := set(target or []) - LOOK_ALIKES.keys():
         raise SatposeError(f"--target {unknown.pop()}: the look-alikes are {', '.join(LOOK_ALIKES)}")

@@ -13,7 +13,7 @@ from satpose_ros.errors import SatposeError, reading
 from satpose_ros.formats.calibration import read_camera
 from satpose_ros.formats.dataset import write_dataset
 from satpose_ros.geometry.camera import Camera, speed_camera
-from satpose_ros.simulation.standard import STANDARD_COUNT, STANDARD_SEED, standard_range_m
+from satpose_ros.simulation.scenarios.standard import STANDARD_COUNT, STANDARD_SEED, standard_range_m
 
 
 def render(
@@ -41,8 +41,8 @@ def render(
     ] = None,
 ) -> None:
     """Render a labelled data set. The defaults give the standard set."""
-    from satpose_ros.simulation.sets import FrameSet
-    from satpose_ros.simulation.targets import Placing, load_target
+    from satpose_ros.simulation.scenarios.sets import FrameSet
+    from satpose_ros.simulation.targets.loading import Placing, load_target
 
     mesh = load_target(target, Placing(units, size, body_from_mesh))
     range_m = range_m or standard_range_m(mesh.vertices)

@@ -24,13 +24,13 @@ from satpose_ros.cli.options import (
     read_sets,
 )
 from satpose_ros.errors import SatposeError
-from satpose_ros.formats.sources import Optics
-from satpose_ros.geometry.symmetry import Turn
+from satpose_ros.formats.sources import InputOptions
+from satpose_ros.geometry.symmetry import SymmetryAxis
 from satpose_ros.runtime.bundle import CARD, DEFAULT_MODEL, Bundle, shipped_bundles
 from satpose_ros.runtime.manifest import Manifest
 
 if TYPE_CHECKING:
-    from satpose_ros.simulation.survey import Survey
+    from satpose_ros.simulation.targets.visibility import Visibility
 
 _DETECTOR_WIDTH = 0.5
 _log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def train(
         typer.Option(
             min=1e-6,
             max=10,
-            help="How far the craft may be off its mesh (1σ, metres). Default: 0.45% of its size.",
+            help="How far the spacecraft may be off its mesh (1σ, metres). Default: 0.45% of its size.",
         ),
     ] = None,
     detector_width: Annotated[
@@ -80,17 +80,17 @@ def train(
 ) -> None:
     """Train a bundle for a spacecraft. Repeat the command to resume a run that was killed."""
     started = time.time()
-    from satpose_ros.simulation.survey import survey
-    from satpose_ros.simulation.targets import Placing, load_target, target_name
+    from satpose_ros.simulation.targets.loading import Placing, load_target, target_name
+    from satpose_ros.simulation.targets.visibility import analyse_visibility
     from satpose_ros.training import photos
     from satpose_ros.training.plan import Plan, default_tolerance_m
     from satpose_ros.training.workers import torchrun_rank
 
     mesh, name = load_target(target, Placing(units, size, body_from_mesh)), target_name(target)
     sets, earlier, seen = (
-        read_sets(data, Optics(camera_file, image_topic=image_topic), truth),
+        read_sets(data, InputOptions(camera_file, image_topic=image_topic), truth),
         Bundle.load(start) if start else None,
-        survey(mesh),
+        analyse_visibility(mesh),
     )
     photos.check_labels(mesh, photos.labelled(sets))
     if network == "yolov5s":
@@ -148,11 +148,11 @@ def train(
         typer.echo((plan.output / CARD).read_text(encoding="utf-8"))
 
 
-def _symmetry(seen: "Survey", texts: list[str] | None) -> list[Turn]:
+def _symmetry(seen: "Visibility", texts: list[str] | None) -> list[SymmetryAxis]:
     """What the user declares excuses rivals. What is found beside it is only watched for."""
     from dataclasses import replace
 
-    from satpose_ros.simulation.symmetry_search import declared_symmetries, find_symmetries
+    from satpose_ros.simulation.targets.symmetry_search import declared_symmetries, find_symmetries
 
     found = find_symmetries(seen)
     if not texts:
@@ -162,7 +162,7 @@ def _symmetry(seen: "Survey", texts: list[str] | None) -> list[Turn]:
 
 
 def _check_start(
-    earlier: Bundle, seen: "Survey", network: str | None, full_size: bool, detector_width: float | None
+    earlier: Bundle, seen: "Visibility", network: str | None, full_size: bool, detector_width: float | None
 ) -> None:
     if network not in (None, earlier.manifest.network) or full_size > earlier.manifest.full_size:
         raise SatposeError(

@@ -49,7 +49,7 @@ class Estimator:
         target_scale: float = 1.0,
         tracking: bool = True,
     ) -> None:
-        """`target_scale` is the size of the craft in view over that of the bundle's mesh.
+        """`target_scale` is the size of the spacecraft in view over that of the bundle's mesh.
 
         Without `tracking` every frame is searched whole. A sequence keeps its branch all the same.
         """

@@ -25,7 +25,7 @@ class Hypothesis:
 
     @property
     def agreement(self) -> float:
-        """Doubt about which way round the craft lies is for the rivals to settle, and does not count here."""
+        """Doubt about which way round the target lies is for the rivals to settle."""
         return min(self.opinion.agreement + self.hedged, 1)
 
     @property

@@ -31,10 +31,16 @@ P = TypeVar("P", bound=Proposal)
 
 class Proposer(ABC, Generic[P]):
     def __init__(self, bundle: Bundle) -> None:
-        self._bulk, self._symmetry, self._crop_px = bundle.bulk, bundle.symmetry, bundle.manifest.crop_px
+        self._main_body, self._symmetry, self._crop_px = (
+            bundle.main_body,
+            bundle.symmetry,
+            bundle.manifest.crop_px,
+        )
 
     def view_of_pose(self, camera: Camera, pose: Pose, wider: float = 1) -> View:
-        return view_of_rays(camera.rays_in_view(pose.apply(self._bulk)), wider * CROP_MARGIN, self._crop_px)
+        return view_of_rays(
+            camera.rays_in_view(pose.apply(self._main_body)), wider * CROP_MARGIN, self._crop_px
+        )
 
     def view_of_box(self, camera: Camera, box: np.ndarray) -> View:
         return view_of_box(camera, box, CROP_MARGIN, self._crop_px)

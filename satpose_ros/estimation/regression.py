@@ -79,7 +79,7 @@ class RegressionProposer(Proposer[Looks]):
         focal = view.camera.focal_px / view.camera.width
         if len(output) == 6:
             rotation = angles_to_rotation(np.degrees(np.arctan2(output[3:], output[:3])))
-            centre = centre_from_box((self._bulk - self._centre) @ rotation.T, 1 / (CROP_MARGIN * focal))
+            centre = centre_from_box((self._main_body - self._centre) @ rotation.T, 1 / (CROP_MARGIN * focal))
         else:
             rotation, (x, y, log_size) = Rotation.from_quat(output[3:]).as_matrix(), PLACE_UNIT * output[:3]
             centre = self._diameter_m * np.array([x, y, focal]) / np.exp(log_size)

@@ -48,7 +48,7 @@ def solve_correlated(
         )
     )
     mesh, whole = np.empty((2, len(rows), len(rows)))
-    parts = edges.line[sample], edges.fitting[sample]
+    parts = edges.line[sample], edges.appendage[sample]
     _shared_errors(len(rows), across_px, places, *parts, sigma_px, own_px2, mesh, whole)
 
     # Being symmetric, the matrix is its own transpose, and LAPACK need not copy that.

@@ -39,7 +39,7 @@ def draw_overlay(image: np.ndarray, camera: Camera, result: Result, edges: EdgeM
 
 def draw_close_up(frame: Frame, bundle: Bundle, estimate: Pose, truth: Pose | None) -> np.ndarray:
     """The target, brightened, under the estimated axes and the thinner, paler true ones."""
-    points = np.vstack([pose.apply(bundle.bulk) for pose in (estimate, truth) if pose])
+    points = np.vstack([pose.apply(bundle.main_body) for pose in (estimate, truth) if pose])
     crop = frame.crop(view_of_rays(frame.camera.rays_in_view(points), 1.7, 352))
     canvas = cv2.cvtColor(
         (255 * (crop.image * crop.in_frame / 255) ** 0.6).astype(np.uint8), cv2.COLOR_GRAY2RGB

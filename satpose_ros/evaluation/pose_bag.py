@@ -26,7 +26,7 @@ def pose_bag(path: Path, edges: EdgeModel) -> Iterator[Callable[[Step], None]]:
 
         def write(step: Step) -> None:
             index = next(indices)
-            stamp_ns = index * 10**9 if step.shot.stamp_ns is None else max(step.shot.stamp_ns, 0)
+            stamp_ns = index * 10**9 if step.record.stamp_ns is None else max(step.record.stamp_ns, 0)
             for topic, message in _messages(step, stamp_ns, edges):
                 kind = message.__msgtype__
                 if topic not in channels:
@@ -46,9 +46,9 @@ def pose_bag(path: Path, edges: EdgeModel) -> Iterator[Callable[[Step], None]]:
 
 
 def _messages(step: Step, stamp_ns: int, edges: EdgeModel) -> Iterator[tuple[str, Any]]:
-    result, frame = step.result, step.shot.frame
+    result, frame = step.result, step.record.frame
     header = _new(
-        "std_msgs/Header", _new("builtin_interfaces/Time", *divmod(stamp_ns, 10**9)), step.shot.frame_id
+        "std_msgs/Header", _new("builtin_interfaces/Time", *divmod(stamp_ns, 10**9)), step.record.frame_id
     )
     facts = (
         {"detail": result.detail} if isinstance(result, Rejection) else {"ambiguous": str(result.ambiguous)}

@@ -65,7 +65,7 @@ def _csv_file(path: Path, keep_rejected: bool) -> Iterator[Sink]:
         )
 
         def write(step: Step) -> None:
-            result, stamp_ns = step.result, step.shot.stamp_ns
+            result, stamp_ns = step.result, step.record.stamp_ns
             shown = step.shown(keep_rejected)
             numbers: list[object] = [""] * 44
             if shown:
@@ -84,7 +84,7 @@ def _tum_file(path: Path) -> Iterator[Sink]:
         indices = count()
 
         def write(step: Step) -> None:
-            index, stamp_ns = next(indices), step.shot.stamp_ns
+            index, stamp_ns = next(indices), step.record.stamp_ns
             if isinstance(step.result, Estimate):
                 print(index if stamp_ns is None else _seconds(stamp_ns), *step.result.pose.numbers, file=file)
 

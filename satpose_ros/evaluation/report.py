@@ -46,7 +46,7 @@ class Report:
         self._first_ns: int | None = None
 
     def add(self, step: Step) -> None:
-        result, outcome, stamp_ns = step.result, step.outcome, step.shot.stamp_ns
+        result, outcome, stamp_ns = step.result, step.outcome, step.record.stamp_ns
         self._first_ns = stamp_ns if self._first_ns is None else self._first_ns
         when = len(self._points) if stamp_ns is None else (stamp_ns - (self._first_ns or 0)) / 1e9
         self._points.append(
@@ -56,9 +56,9 @@ class Report:
         if isinstance(result, Rejection):
             self._reasons[result.status.value] += 1
             self._examples.setdefault(result.status.value, result.detail)
-        elif isinstance(step.shot.frame, Frame):
+        elif isinstance(step.record.frame, Frame):
             self._keep_if_bad(
-                step, step.shot.frame, result, step.name if stamp_ns is None else f"{when:.2f} s"
+                step, step.record.frame, result, step.name if stamp_ns is None else f"{when:.2f} s"
             )
 
     def page(self) -> str:

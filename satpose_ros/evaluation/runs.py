@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.results import Estimate, Frame, Rejection, Result, best_guess
 from satpose_ros.evaluation.outcomes import Outcome, outcome_of
-from satpose_ros.formats.sources import Shot
+from satpose_ros.formats.sources import FrameRecord
 from satpose_ros.geometry.pose import Pose
 
 
@@ -16,7 +16,7 @@ class Step:
     """`name` tells the frame's file from the run's others. A frame without truth has no `outcome`."""
 
     name: str
-    shot: Shot
+    record: FrameRecord
     result: Result
     latency_ms: float
     outcome: Outcome | None
@@ -25,13 +25,13 @@ class Step:
         """The pose that the user is given."""
         return best_guess(self.result) if keep_rejected or isinstance(self.result, Estimate) else None
 
-    def record(self, keep_rejected: bool = False) -> dict[str, object]:
+    def as_json(self, keep_rejected: bool = False) -> dict[str, object]:
         """As `satpose estimate` prints it."""
         result = self.result
         shown = self.shown(keep_rejected)
         return {
             "source": self.name,
-            "stamp": None if self.shot.stamp_ns is None else self.shot.stamp_ns / 1e9,
+            "stamp": None if self.record.stamp_ns is None else self.record.stamp_ns / 1e9,
             "status": result.status.value,
             "position": shown and shown.pose.position.tolist(),
             "orientation": shown and shown.pose.quaternion.tolist(),
@@ -44,12 +44,12 @@ class Step:
 
 
 def run(
-    estimator: Estimator, shots: Iterable[tuple[Shot, Pose | None]], full_names: bool = False
+    estimator: Estimator, records: Iterable[tuple[FrameRecord, Pose | None]], full_names: bool = False
 ) -> Iterator[Step]:
     """Every frame of one source, in order. Its truth is never shown to the estimator."""
     estimator.reset()
-    for shot, truth in shots:
-        frame, started = shot.frame, time.perf_counter()
+    for record, truth in records:
+        frame, started = record.frame, time.perf_counter()
         result = (
             estimator.estimate(frame.image, frame.camera, frame.stamp_s)
             if isinstance(frame, Frame)
@@ -63,4 +63,4 @@ def run(
                 if isinstance(frame, Frame)
                 else Outcome(frame, truth)
             )
-        yield Step(str(shot.file) if full_names else shot.file.name, shot, result, latency_ms, outcome)
+        yield Step(str(record.file) if full_names else record.file.name, record, result, latency_ms, outcome)

@@ -20,8 +20,8 @@ from satpose_ros.geometry.camera import speed_camera
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.runtime.backend import BackendChoice
 from satpose_ros.runtime.bundle import MESH, Bundle
-from satpose_ros.simulation.clips import tumble_clips
-from satpose_ros.simulation.mesh_files import read_mesh
+from satpose_ros.simulation.meshes.files import read_mesh
+from satpose_ros.simulation.scenarios.clips import tumble_clips
 
 SIZES, MAIN_SIZE = ("640x480", "1920x1200", "4096x3000"), "1920x1200"
 MODES = ("acquisition", "tracking")

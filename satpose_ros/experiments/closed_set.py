@@ -12,9 +12,9 @@ from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.runtime.bundle import MANIFEST, Bundle
 from satpose_ros.runtime.manifest import Manifest, PoseNetwork
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.survey import survey
-from satpose_ros.simulation.symmetry_search import find_symmetries
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.targets.symmetry_search import find_symmetries
+from satpose_ros.simulation.targets.visibility import analyse_visibility
 from satpose_ros.training import pipeline
 from satpose_ros.training.photos import labelled
 from satpose_ros.training.plan import Plan, default_tolerance_m
@@ -50,7 +50,7 @@ def trained(
 ) -> Path:
     """A bundle whose networks, but for a shipped detector, start from nothing and see only these images."""
     if not (output := folder / str(entrant)).joinpath(MANIFEST).exists():
-        started, seen = time.time(), survey(mesh)
+        started, seen = time.time(), analyse_visibility(mesh)
         manifest = Manifest(
             target=folder.name,
             network=entrant.network,

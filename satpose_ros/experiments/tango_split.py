@@ -16,8 +16,8 @@ from satpose_ros.evaluation.tables import table
 from satpose_ros.experiments.closed_set import Entrant, narrowed, stored, trained
 from satpose_ros.formats.dataset import Dataset
 from satpose_ros.geometry.camera import speed_camera
-from satpose_ros.simulation.sets import FrameSet
-from satpose_ros.simulation.tango import tango
+from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.scenarios.sets import FrameSet
 from satpose_ros.training.workers import Report, cores, run_jobs
 
 _SEED = 73

@@ -20,12 +20,12 @@ from satpose_ros.geometry.view_angles import (
     off_corner_deg,
     rotation_to_angles,
 )
-from satpose_ros.simulation.appearance import nominal_appearance
-from satpose_ros.simulation.look_alikes import LOOK_ALIKES
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.scenes import Scene, draw
-from satpose_ros.simulation.sensor import Sensor
+from satpose_ros.simulation.meshes.look_alikes import LOOK_ALIKES
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.rendering.appearance import nominal_appearance
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.rendering.sensor import Sensor
+from satpose_ros.simulation.scenarios.scenes import Scene, draw
 from satpose_ros.training.workers import Report, cores, run_jobs
 
 CAMERA = Camera.pinhole(256, 256, 720)

@@ -33,7 +33,7 @@ _INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class FrameRecord:
     """One frame of a source, or why it cannot be used. A still has no stamp."""
 
     file: Path
@@ -43,7 +43,7 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class Optics:
+class InputOptions:
     """What the user has said of the camera. The rest is found in the source."""
 
     camera_file: Path | None = None
@@ -77,19 +77,19 @@ def open_bag(path: Path) -> Bag:
     return Bag(path)
 
 
-def open_source(path: Path, optics: Optics) -> Iterator[Shot]:
+def open_source(path: Path, input_options: InputOptions) -> Iterator[FrameRecord]:
     """Faults in the choice of topics or of a camera are raised now, before the first frame."""
     with reading(path):
         path.stat()
     if is_bag(path):
-        return bag_shots(open_bag(path), optics)
-    named, files = optics.named_camera(), image_files(path)
+        return bag_records(open_bag(path), input_options)
+    named, files = input_options.named_camera(), image_files(path)
     camera = named or camera_beside(files[0])
     if camera is None:
         raise SatposeError(
             f"{files[0]}: there is no camera.json beside it, so name a calibration with --camera"
         )
-    return _video_shots(path, camera) if is_video(path) else (still_shot(file, camera) for file in files)
+    return _video_records(path, camera) if is_video(path) else (still_record(file, camera) for file in files)
 
 
 def image_files(path: Path) -> list[Path]:
@@ -106,44 +106,48 @@ def image_files(path: Path) -> list[Path]:
     return sorted(files)
 
 
-def still_shot(file: Path, camera: Camera) -> Shot:
+def still_record(file: Path, camera: Camera) -> FrameRecord:
     try:
-        return Shot(file, Frame(read_image(file), camera))
+        return FrameRecord(file, Frame(read_image(file), camera))
     except SatposeError as error:
-        return Shot(file, Rejection(Status.BAD_IMAGE, str(error).removeprefix(f"{file}: ")))
+        return FrameRecord(file, Rejection(Status.BAD_IMAGE, str(error).removeprefix(f"{file}: ")))
 
 
-def bag_shots(bag: Bag, optics: Optics) -> Iterator[Shot]:
+def bag_records(bag: Bag, input_options: InputOptions) -> Iterator[FrameRecord]:
     # A bag recorded beside the pose node also has its overlay, which is no camera.
     cameras = [name for name in bag.of_type(*_IMAGE_TYPES) if "/overlay" not in name]
     cameras = [name for name in cameras if not name.endswith("/compressed") or name[:-11] not in cameras]
-    topic = _chosen(bag, optics.image_topic, cameras, _IMAGE_TYPES, "--image-topic")
-    rectified, info_topics = optics.rectified or is_rectified(topic), []
+    topic = _chosen(bag, input_options.image_topic, cameras, _IMAGE_TYPES, "--image-topic")
+    rectified, info_topics = input_options.rectified or is_rectified(topic), []
     camera: Camera | Rejection = Rejection(Status.NO_CALIBRATION, "no camera info can be read")
-    if optics.camera_file:
-        camera = read_camera(optics.camera_file, rectified)
+    if input_options.camera_file:
+        camera = read_camera(input_options.camera_file, rectified)
     else:
         infos, beside = bag.of_type(_INFO_TYPE), info_topic_beside(topic)
         # A lone calibration beside another camera's images is that camera's.
         others = {info_topic_beside(name) for name in cameras}
         infos = [beside] if beside in infos else [name for name in infos if name not in others]
-        info_topics = [_chosen(bag, optics.info_topic, infos, (_INFO_TYPE,), "--info-topic or --camera")]
+        info_topics = [
+            _chosen(bag, input_options.info_topic, infos, (_INFO_TYPE,), "--info-topic or --camera")
+        ]
         # The first one also serves the frames that were recorded before it.
         camera = next(
             (info_to_camera(one, rectified) for _, _, one in bag.messages(*info_topics) if one), camera
         )
 
-    def shots(camera: Camera | Rejection) -> Iterator[Shot]:
+    def records(camera: Camera | Rejection) -> Iterator[FrameRecord]:
         for name, time_ns, message in bag.messages(topic, *info_topics):
             if name != topic:
                 camera = info_to_camera(message, rectified) if message else camera
             elif message is None:
-                yield Shot(bag.path, Rejection(Status.BAD_IMAGE, "the message is garbled"), time_ns)
+                yield FrameRecord(bag.path, Rejection(Status.BAD_IMAGE, "the message is garbled"), time_ns)
             else:
                 stamp_ns = stamp_to_ns(message.header.stamp) or time_ns
-                yield Shot(bag.path, message_to_frame(message, camera), stamp_ns, message.header.frame_id)
+                yield FrameRecord(
+                    bag.path, message_to_frame(message, camera), stamp_ns, message.header.frame_id
+                )
 
-    return shots(camera)
+    return records(camera)
 
 
 def _chosen(bag: Bag, asked: str | None, found: list[str], kinds: tuple[str, ...], option: str) -> str:
@@ -158,7 +162,7 @@ def _chosen(bag: Bag, asked: str | None, found: list[str], kinds: tuple[str, ...
     return bag.named(asked or found[0])
 
 
-def _video_shots(path: Path, camera: Camera) -> Iterator[Shot]:
+def _video_records(path: Path, camera: Camera) -> Iterator[FrameRecord]:
     video = cv2.VideoCapture(str(path.resolve()))
     # A rotation would undo the calibration.
     video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
@@ -167,16 +171,18 @@ def _video_shots(path: Path, camera: Camera) -> Iterator[Shot]:
     if not video.grab():
         raise SatposeError(f"{path}: not a video that can be read. It may have been cut off before its index")
 
-    def shots() -> Iterator[Shot]:
+    def records() -> Iterator[FrameRecord]:
         count, stamp_ns, period_ns = 0, -1, round(1e9 / (video.get(cv2.CAP_PROP_FPS) or 30))
         while (not count or video.grab()) and (image := video.retrieve()[1]) is not None:
             stated_ns = round(1e6 * video.get(cv2.CAP_PROP_POS_MSEC))
             # Older OpenCVs give a time of zero for the last few frames.
             count, stamp_ns = count + 1, stated_ns if stated_ns > stamp_ns else stamp_ns + period_ns
-            yield Shot(path, Frame(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), camera, stamp_ns / 1e9), stamp_ns)
+            yield FrameRecord(
+                path, Frame(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), camera, stamp_ns / 1e9), stamp_ns
+            )
         if count < (stated := video.get(cv2.CAP_PROP_FRAME_COUNT)) - 1:
             logging.getLogger(__name__).warning(
                 "%s is cut off: it stops at frame %d of %d", path, count, stated
             )
 
-    return shots()
+    return records()

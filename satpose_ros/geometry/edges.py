@@ -14,7 +14,7 @@ from satpose_ros.kernels import BYTES, DOUBLES, FLAGS, FLOATS, INTS, kernel
 
 # Directions are binned on the faces of a cube, this many bins to a side.
 _BINS = 14
-_PREFIX = "edge_"
+_STORED_AS = {"appendage": "fitting"}
 # Each field's type, and the shape of a row.
 _LAYOUT: dict[str, tuple[Any, ...]] = {
     "points": ("f4", 3),
@@ -22,7 +22,7 @@ _LAYOUT: dict[str, tuple[Any, ...]] = {
     "normals": ("f4", 2, 3),
     "smooth": ("?",),
 }
-_LAYOUT |= {"width_m": ("f4",), "line": ("i4",), "fitting": ("i4",), "visible": ("u1", 6 * _BINS**2 // 8)}
+_LAYOUT |= {"width_m": ("f4",), "line": ("i4",), "appendage": ("i4",), "visible": ("u1", 6 * _BINS**2 // 8)}
 
 _seen_from = kernel(
     "edges_seen_from", int, FLOATS, FLOATS, FLAGS, FLOATS, BYTES, int, DOUBLES, float, INTS, gives=int
@@ -35,7 +35,7 @@ class EdgeModel:
 
     `normals` (n, 2, 3) are those of the two faces that meet there. A `smooth` edge shows only as
     an outline. `width_m` is that of the strut or the stripe that the edge bounds. `line` names
-    the straight edge, and `fitting` the loose part (-1 for none). `visible` has a bit for each
+    the straight edge, and `appendage` the loose part (-1 for none). `visible` has a bit for each
     of `view_directions()`.
     """
 
@@ -45,7 +45,7 @@ class EdgeModel:
     smooth: np.ndarray
     width_m: np.ndarray
     line: np.ndarray
-    fitting: np.ndarray
+    appendage: np.ndarray
     visible: np.ndarray
 
     def __post_init__(self) -> None:
@@ -58,10 +58,10 @@ class EdgeModel:
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, np.ndarray]) -> EdgeModel:
-        return EdgeModel(*(arrays[_PREFIX + field.name] for field in fields(EdgeModel)))
+        return EdgeModel(*(arrays[_key(field.name)] for field in fields(EdgeModel)))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {_PREFIX + field.name: getattr(self, field.name) for field in fields(self)}
+        return {_key(field.name): getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def extent_m(self) -> np.ndarray:
@@ -85,6 +85,11 @@ class EdgeModel:
         index = np.empty(len(self.points), np.int32)
         model = self.points, self.normals, self.smooth, self.width_m, self._visible_by_view
         return index[: _seen_from(len(index), *model, _BINS, np.array(eye, float), min_width_m, index)]
+
+
+def _key(name: str) -> str:
+    """In a bundle's arrays."""
+    return "edge_" + _STORED_AS.get(name, name)
 
 
 def view_directions() -> np.ndarray:

@@ -22,7 +22,7 @@ _REFERENCE = unit(np.array([0.83, 0.21, 0.52]))
 
 
 @dataclass(frozen=True)
-class Turn:
+class SymmetryAxis:
     """The target repeats `order` times about `axis` through `point_m`, or always if `CONTINUOUS`.
 
     It is `exact` in the mesh, or `declared` by the user, or only `near`, which excuses no rival.
@@ -51,7 +51,7 @@ class Turn:
 class Symmetry:
     """The group that the exact and declared turns make. A pose times any element is the same picture."""
 
-    def __init__(self, turns: Sequence[Turn] = ()) -> None:
+    def __init__(self, turns: Sequence[SymmetryAxis] = ()) -> None:
         excusing = [turn for turn in turns if turn.kind != "near"]
         self.spin = next((turn for turn in excusing if turn.order == CONTINUOUS), None)
         self.declared = any(turn.kind == "declared" for turn in turns)

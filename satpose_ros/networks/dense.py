@@ -30,7 +30,7 @@ class DenseNetwork(nn.Module):
                 nn.Sequential(conv(160, 256, 3, 2), Residual(256)),
             ]
         )
-        # Which way round a near-symmetric craft lies is one fact about the whole crop.
+        # Which way round a near-symmetric spacecraft lies is one fact about the whole crop.
         self.context = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(256, 256, 1))
         self.narrow = nn.ModuleList([conv(256, 160, 1), conv(160, 96, 1), conv(96, 48, 1)])
         self.up = nn.ModuleList([conv(160, 160), nn.Sequential(conv(96, 96), conv(96, 96)), conv(48, 64)])

@@ -114,7 +114,7 @@ def _print_errors(heard: Heard) -> None:
     if not rows:
         sys.exit(f"satpose: none of {len(stamps)} frames got a pose")
     typical, worst = np.median(rows, axis=0), np.max(rows, axis=0)
-    print(f"\n{len(rows)} of {len(stamps)} frames got a pose. The simulated craft is 5 mm off its mesh.")
+    print(f"\n{len(rows)} of {len(stamps)} frames got a pose. The simulated spacecraft is 5 mm off its mesh.")
     print(f"Attitude error: median {typical[0]:.2f}°, worst {worst[0]:.2f}°")
     print(f"Position error: median {typical[1]:.0f} mm ({typical[2]:.2f}% of range), worst {worst[1]:.0f} mm")
     print(f"The truth lay in the 95% region of {np.mean(rows, axis=0)[3]:.0%} of the poses.")

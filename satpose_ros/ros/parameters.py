@@ -84,7 +84,7 @@ class FilterParameters(TargetParameters):
         [0.0] * 3,
         min_length=3,
         max_length=3,
-        description="From the middle of the target's bulk, in its body frame.",
+        description="From the middle of the target's main body, in its body frame.",
     )
 
     @field_validator("camera_from_imu")
@@ -105,7 +105,7 @@ class SimulatorParameters(Parameters):
     range_m: float = Field(4.0, gt=0, description="The closest approach. The farthest is about twice that.")
     orbit_period_s: float = Field(90.0, gt=0, description="One lap round the target. Low orbit takes 5,500.")
     spin_deg_s: float = Field(15.0, ge=0, description="The target's rate of tumbling.")
-    mesh_error_m: float = Field(0.0, ge=0, description="How far the craft differs from its mesh (1σ).")
+    mesh_error_m: float = Field(0.0, ge=0, description="How far the spacecraft differs from its mesh (1σ).")
     earth: bool = Field(True, description="Show Earth behind the target.")
     seed: int = Field(0, ge=0, description="Picks the tumble, the clouds and the noise.")
 

@@ -24,9 +24,9 @@ class SimulatorNode(Node):
     def __init__(self) -> None:
         super().__init__("simulator")
         with missing_extra("sim"):
-            from satpose_ros.simulation.flight import Flight
-            from satpose_ros.simulation.mesh_files import read_mesh
-            from satpose_ros.simulation.orbit import FlyAround
+            from satpose_ros.simulation.meshes.files import read_mesh
+            from satpose_ros.simulation.scenarios.flight import Flight
+            from satpose_ros.simulation.scenarios.orbit import FlyAround
 
         self._settings = settings = declare(self, SimulatorParameters)
         mesh = read_mesh(Bundle.load(settings.model).folder / MESH)[0]

@@ -32,14 +32,14 @@ _SHIPPED = (_PACKAGE / "models", _PACKAGE.parent / "models")
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """`keys` has a row for each point of `cloud`. `bulk` are the points that the box holds."""
+    """`keys` has a row for each point of `cloud`. `main_body` are the points that the box holds."""
 
     folder: Path
     manifest: Manifest
     detector: Graph
     pose: Graph
     anchors_px: np.ndarray
-    bulk: np.ndarray
+    main_body: np.ndarray
     cloud: Cloud
     keys: np.ndarray
     edges: EdgeModel
@@ -50,12 +50,12 @@ class Bundle:
 
     @cached_property
     def centre(self) -> np.ndarray:
-        return (self.bulk.min(axis=0) + self.bulk.max(axis=0)) / 2
+        return (self.main_body.min(axis=0) + self.main_body.max(axis=0)) / 2
 
     @cached_property
     def diameter_m(self) -> float:
-        """Of the sphere about `centre` that holds the bulk."""
-        return 2 * float(np.linalg.norm(self.bulk - self.centre, axis=1).max())
+        """Of the sphere about `centre` that holds the main body."""
+        return 2 * float(np.linalg.norm(self.main_body - self.centre, axis=1).max())
 
     @cached_property
     def outline(self) -> np.ndarray:
@@ -80,7 +80,7 @@ class Bundle:
         return replace(
             self,
             manifest=manifest.model_copy(update=lengths),
-            bulk=scale * self.bulk,
+            main_body=scale * self.main_body,
             cloud=Cloud(scale * self.cloud.points),
             edges=replace(edges, points=scale * edges.points, width_m=scale * edges.width_m),
         )
@@ -102,7 +102,7 @@ class Bundle:
                 detector,
                 pose,
                 anchors_px=arrays["anchors_px"],
-                bulk=arrays["bulk"],
+                main_body=arrays["bulk"],
                 cloud=Cloud(arrays["cloud"]),
                 keys=arrays["keys"],
                 edges=EdgeModel.from_arrays(arrays),

@@ -2,9 +2,10 @@
 
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, field_validator
+from pydantic import Field, PositiveFloat, field_validator
 
-from satpose_ros.geometry.symmetry import Symmetry, Turn
+from satpose_ros.geometry.symmetry import Symmetry, SymmetryAxis
+from satpose_ros.runtime.provenance import Record, TrainingRun
 
 FORMAT_VERSION = 1
 
@@ -13,12 +14,8 @@ PoseNetwork = Literal["dense", AttitudeNetwork, "hrnet", "lhrnet", "scse-hrnet",
 ATTITUDE_NETWORKS, POSE_NETWORKS = get_args(AttitudeNetwork), get_args(PoseNetwork)
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
 class Limits(Record):
-    """What the gate asks of a pose. Apparent size is the diameter of the target's bulk."""
+    """What the gate asks of a pose. Apparent size is the diameter of the target's main body."""
 
     min_size_px: PositiveFloat = 40.0
     max_size_rad: PositiveFloat = 0.55
@@ -38,20 +35,6 @@ class CovarianceScale(Record):
     mesh: PositiveFloat = 3.0
 
 
-class NetworkRun(Record):
-    minutes: float
-    samples: int
-    loss: float
-
-
-class TrainingRun(Record):
-    command: str
-    hardware: str
-    sprites: int
-    photos: int = 0
-    networks: dict[str, NetworkRun]
-
-
 class Manifest(Record):
     format_version: Literal[1] = 1
     target: str
@@ -60,7 +43,7 @@ class Manifest(Record):
     crop_px: int = Field(default=128, ge=32, le=512, multiple_of=16)
     detector_width: PositiveFloat
     mesh_tolerance_m: PositiveFloat
-    symmetry: list[Turn] = Field(default_factory=list, max_length=16)
+    symmetry: list[SymmetryAxis] = Field(default_factory=list, max_length=16)
     limits: Limits = Limits()
     covariance_scale: CovarianceScale = CovarianceScale()
     training: list[TrainingRun] = Field(default_factory=list)
@@ -68,6 +51,6 @@ class Manifest(Record):
 
     @field_validator("symmetry")
     @classmethod
-    def _make_a_group(cls, turns: list[Turn]) -> list[Turn]:
+    def _make_a_group(cls, turns: list[SymmetryAxis]) -> list[SymmetryAxis]:
         Symmetry(turns)
         return turns

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from satpose_ros.simulation.appearance import log_uniform
-from satpose_ros.simulation.earth import earth_tile, random_earth
-from satpose_ros.simulation.sensor import random_sensor
-from satpose_ros.simulation.sky import add_glare, add_stars
+from satpose_ros.simulation.rendering.appearance import log_uniform
+from satpose_ros.simulation.rendering.earth import earth_tile, random_earth
+from satpose_ros.simulation.rendering.sensor import random_sensor
+from satpose_ros.simulation.rendering.sky import add_glare, add_stars
 
 # Scenes for testing take their tiles from other seeds.
 _EARTH_SEEDS = (1000, 1060)

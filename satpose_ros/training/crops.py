@@ -10,8 +10,8 @@ from satpose_ros.geometry.cloud import Cloud
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.networks.dense import CELLS, CROP_PX
 from satpose_ros.runtime.features import CROP_MARGIN, network_input
-from satpose_ros.simulation.appearance import log_uniform
-from satpose_ros.simulation.mesh import Mesh
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.rendering.appearance import log_uniform
 from satpose_ros.training.compose import backdrop, paste, photograph
 from satpose_ros.training.photos import retake
 from satpose_ros.training.pictures import Pictures
@@ -34,8 +34,8 @@ class TrainingCrop:
 
 
 class Cropper:
-    def __init__(self, pictures: Pictures, bulk: np.ndarray, size_px: int) -> None:
-        self._pictures, self._bulk, self._size_px = pictures, bulk, size_px
+    def __init__(self, pictures: Pictures, main_body: np.ndarray, size_px: int) -> None:
+        self._pictures, self._main_body, self._size_px = pictures, main_body, size_px
 
     def __call__(self, rng: np.random.Generator) -> TrainingCrop:
         if (photo := self._pictures.pick_photo(rng)) is not None:
@@ -62,7 +62,7 @@ class Cropper:
         if sprite["kind"] == DECOY:
             box = half + np.array([-1, -1, 1, 1]) * half * rng.uniform(0.5, 1)
         else:
-            box = box_around(sprite_pixels(sprite, self._bulk) @ turn[:, :2].T + turn[:, 2])
+            box = box_around(sprite_pixels(sprite, self._main_body) @ turn[:, :2].T + turn[:, 2])
             if sprite["kind"] == WHOLE and rng.random() < 0.1:
                 box = _toward_lit_part(rng, sprite, turn, box)
 
@@ -113,7 +113,10 @@ class CellLabeller:
 
 class DenseSamples:
     def __init__(self, pictures: Pictures, mesh: Mesh, cloud: Cloud, symmetry: Symmetry) -> None:
-        self._cropper, self._labeller = Cropper(pictures, mesh.bulk, CROP_PX), CellLabeller(mesh, symmetry)
+        self._cropper, self._labeller = (
+            Cropper(pictures, mesh.main_body, CROP_PX),
+            CellLabeller(mesh, symmetry),
+        )
         self._cloud = cloud
 
     def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:

@@ -52,7 +52,7 @@ def learn(plan: Plan, cloud: Cloud, team: Team, deadline: float, report: Report)
                 lesson, seconds, plan.work / f"{name}.pt", plan.seed, told, team, (cores() - 1) * on_gpu
             )
 
-        samples = MosaicSamples(mosaics, plan.mesh.bulk)
+        samples = MosaicSamples(mosaics, plan.mesh.main_body)
         # The shipped detector has nothing to learn about its own target from a few more minutes.
         known = bool(plan.detector) or (earlier is not None and not plan.start and _is_for(earlier, plan))
         lender = Bundle.load(plan.detector) if plan.detector else earlier
@@ -81,7 +81,7 @@ def learn(plan: Plan, cloud: Cloud, team: Team, deadline: float, report: Report)
             measure_ranges(plan.draft / POSE, np.stack([lesson.sampler(rng)[0] for _ in range(96)]))
     arrays = {
         "anchors_px": anchors_px,
-        "bulk": plan.mesh.bulk,
+        "bulk": plan.mesh.main_body,
         "cloud": cloud.points,
         **pose_arrays(lesson.learner),
     }
@@ -90,8 +90,12 @@ def learn(plan: Plan, cloud: Cloud, team: Team, deadline: float, report: Report)
 
 
 def _is_for(bundle: Bundle, plan: Plan) -> bool:
-    bulk = plan.mesh.bulk
-    return not plan.photos and bulk.shape == bundle.bulk.shape and np.allclose(bulk, bundle.bulk)
+    main_body = plan.mesh.main_body
+    return (
+        not plan.photos
+        and main_body.shape == bundle.main_body.shape
+        and np.allclose(main_body, bundle.main_body)
+    )
 
 
 def _pictures(plan: Plan) -> tuple[Pictures, Pictures]:

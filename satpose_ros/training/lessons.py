@@ -11,7 +11,7 @@ from satpose_ros.networks.catalogue import regression_network
 from satpose_ros.networks.dense_loss import DenseLearner
 from satpose_ros.networks.regression_losses import RegressionLearner
 from satpose_ros.runtime.bundle import ARRAYS, Bundle
-from satpose_ros.simulation.mesh import Mesh
+from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.training.crops import DenseSamples
 from satpose_ros.training.export import half_weights, load_weights
 from satpose_ros.training.loop import Lesson

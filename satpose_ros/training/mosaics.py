@@ -6,7 +6,7 @@ from scipy.cluster.vq import kmeans2
 
 from satpose_ros.geometry.boxes import box_area, box_around, box_side, clip_box
 from satpose_ros.runtime.features import network_input
-from satpose_ros.simulation.appearance import log_uniform
+from satpose_ros.simulation.rendering.appearance import log_uniform
 from satpose_ros.training.compose import backdrop, paste, photograph
 from satpose_ros.training.photos import PHOTO_PX, retake
 from satpose_ros.training.pictures import Pictures
@@ -17,8 +17,8 @@ _HALF = (SPRITE_PX - 1) / 2
 
 
 class MosaicSamples:
-    def __init__(self, pictures: Pictures, bulk: np.ndarray) -> None:
-        self._pictures, self._bulk = pictures, bulk
+    def __init__(self, pictures: Pictures, main_body: np.ndarray) -> None:
+        self._pictures, self._main_body = pictures, main_body
 
     def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """The arguments of `DetectorLearner`, for one image."""
@@ -52,7 +52,7 @@ class MosaicSamples:
         warp = cv2.getRotationMatrix2D((middle, middle), rng.uniform(0, 360), log_uniform(rng, 0.55, 1.4))
         warp[:, 2] += MOSAIC_PX * rng.uniform(0.35, 0.65, 2) - middle
         grey, in_frame = retake(rng, photo, warp, MOSAIC_PX)
-        pixels = sprite_pixels(photo, self._bulk) @ warp[:, :2].T + warp[:, 2]
+        pixels = sprite_pixels(photo, self._main_body) @ warp[:, :2].T + warp[:, 2]
         frame, boxes = box_around(np.argwhere(in_frame)[:, ::-1]), np.zeros((4, 4), np.float32)
         boxes[0] = np.clip(box_around(pixels), np.tile(frame[:2], 2), np.tile(frame[2:], 2))
         return network_input(grey, in_frame), boxes * (box_area(boxes[0]) > 4)
@@ -67,8 +67,8 @@ class MosaicSamples:
             return None
         size = np.array(tile.shape[::-1])
         if not (close or decoy):
-            # Long booms fill much of a sprite, and it is the bulk whose size matters.
-            size_px *= max(0.55 * SPRITE_PX / box_side(box_around(sprite_pixels(sprite, self._bulk))), 1)
+            # Long booms fill much of a sprite, and it is the main body whose size matters.
+            size_px *= max(0.55 * SPRITE_PX / box_side(box_around(sprite_pixels(sprite, self._main_body))), 1)
         if close:
             warp = cv2.getRotationMatrix2D((_HALF, _HALF), 90.0 * rng.integers(4), size.max() / SPRITE_PX)
             warp[:, 2] += (size - 1) / 2 - _HALF
@@ -79,7 +79,7 @@ class MosaicSamples:
         paste(rng, tile, sprite, warp)
         if decoy:
             return None
-        box = clip_box(box_around(sprite_pixels(sprite, self._bulk) @ warp[:, :2].T + warp[:, 2]), *size)
+        box = clip_box(box_around(sprite_pixels(sprite, self._main_body) @ warp[:, :2].T + warp[:, 2]), *size)
         return box if box_area(box) > 4 else None
 
     def fit_anchors(self) -> np.ndarray:

@@ -12,9 +12,9 @@ from satpose_ros.formats.dataset import Dataset, Sample
 from satpose_ros.formats.images import read_image
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.virtual_camera import view_of_rays
-from satpose_ros.simulation.appearance import log_uniform, nominal_appearance
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.renderer import Renderer
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.rendering.appearance import log_uniform, nominal_appearance
+from satpose_ros.simulation.rendering.renderer import Renderer
 from satpose_ros.training.shelves import Shelf, shelve
 from satpose_ros.training.sprites import VIEWPOINT, viewpoint
 
@@ -56,7 +56,7 @@ def check_labels(mesh: Mesh, photos: Sequence[Labelled]) -> None:
     """Refuse labels that put the target out of sight, as a wrong unit or an inverted pose does."""
     shown = 0
     for sample, camera in photos:
-        points = sample.camera_from_target.apply(mesh.bulk)
+        points = sample.camera_from_target.apply(mesh.main_body)
         big = camera.focal_px * mesh.diameter_m / sample.camera_from_target.range_m > 8
         shown += big and (camera.contains(camera.project(points)) & (points[:, 2] > 0)).any()
     if shown < 0.5 * len(photos):
@@ -108,7 +108,9 @@ def _record(
     renderer: Renderer, photo: Labelled, image: np.ndarray, kind: int, margin: float
 ) -> tuple[object, ...]:
     (sample, camera), mesh = photo, renderer.mesh
-    view = view_of_rays(camera.rays_in_view(sample.camera_from_target.apply(mesh.bulk)), margin, PHOTO_PX)
+    view = view_of_rays(
+        camera.rays_in_view(sample.camera_from_target.apply(mesh.main_body)), margin, PHOTO_PX
+    )
     crop, pose = Frame(image, camera).crop(view), view.camera_from_view.inverse() @ sample.camera_from_target
     render = renderer.render(view.camera, pose, nominal_appearance(mesh, np.array([0, 0, -1.0])), samples=1)
     layers = np.dstack([crop.image, 255 * crop.in_frame, 255 * render.coverage])

@@ -15,11 +15,11 @@ from satpose_ros.errors import SatposeError, reading
 from satpose_ros.formats.images import write_image
 from satpose_ros.geometry.cloud import Cloud
 from satpose_ros.runtime.bundle import ARRAYS, CARD, DATA_FILES, MANIFEST, MESH, write_manifest
-from satpose_ros.runtime.manifest import NetworkRun, TrainingRun
-from satpose_ros.simulation.mesh_files import write_mesh
-from satpose_ros.simulation.preview import preview_sheet
-from satpose_ros.training.calibration import calibrate
-from satpose_ros.training.card import LOSS_PLOT, PREVIEW
+from satpose_ros.runtime.provenance import NetworkRun, TrainingRun
+from satpose_ros.simulation.meshes.files import write_mesh
+from satpose_ros.simulation.targets.preview import preview_sheet
+from satpose_ros.training.calibration.card import LOSS_PLOT, PREVIEW
+from satpose_ros.training.calibration.procedure import calibrate
 from satpose_ros.training.learning import Learnt, learn
 from satpose_ros.training.loss_plot import plot_losses
 from satpose_ros.training.plan import Plan

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from satpose_ros.errors import reading
 from satpose_ros.runtime.manifest import Manifest
-from satpose_ros.simulation.mesh import Mesh
+from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.training.photos import Labelled
 from satpose_ros.training.workers import torchrun_rank
 

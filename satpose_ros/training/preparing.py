@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from satpose_ros.simulation.survey import survey
-from satpose_ros.training.edge_survey import survey_edges
+from satpose_ros.simulation.targets.edge_extraction import extract_edges
+from satpose_ros.simulation.targets.visibility import analyse_visibility
 from satpose_ros.training.photos import store_photos
 from satpose_ros.training.plan import Plan
 from satpose_ros.training.sprites import render_sprites
@@ -26,7 +26,7 @@ class Share:
 
 
 def prepare(plan: Plan, share: Share, report: Report) -> None:
-    started, seen = time.time(), survey(plan.mesh)
+    started, seen = time.time(), analyse_visibility(plan.mesh)
     mesh, seed = seen.light_mesh(), 10_000 * plan.seed + 100 * torchrun_rank() + share.worker
 
     def time_used() -> float:
@@ -35,7 +35,7 @@ def prepare(plan: Plan, share: Share, report: Report) -> None:
         return used
 
     if share.worker == torchrun_rank() == 0 and not plan.edge_file.exists():
-        edges = survey_edges(seen, lambda _: time_used() < 0.7)
+        edges = extract_edges(seen, lambda _: time_used() < 0.7)
         with plan.edge_file.with_suffix(".part").open("wb") as file:
             np.savez(file, **edges.to_arrays())  # type: ignore[arg-type]
         plan.edge_file.with_suffix(".part").replace(plan.edge_file)

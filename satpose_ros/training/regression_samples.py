@@ -5,7 +5,7 @@ import numpy as np
 from satpose_ros.geometry.pose import Pose, turn_z_toward
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.geometry.view_angles import rotation_to_angles
-from satpose_ros.simulation.mesh import Mesh
+from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.training.crops import CellLabeller, Cropper
 from satpose_ros.training.pictures import Pictures
 from satpose_ros.training.sprites import CLOSE_UP, sprite_pose
@@ -13,7 +13,10 @@ from satpose_ros.training.sprites import CLOSE_UP, sprite_pose
 
 class RegressionSamples:
     def __init__(self, pictures: Pictures, mesh: Mesh, symmetry: Symmetry, crop_px: int) -> None:
-        self._cropper, self._labeller = Cropper(pictures, mesh.bulk, crop_px), CellLabeller(mesh, symmetry)
+        self._cropper, self._labeller = (
+            Cropper(pictures, mesh.main_body, crop_px),
+            CellLabeller(mesh, symmetry),
+        )
         self._symmetry, self._crop_px = symmetry, crop_px
         self._centre, self._diameter_m = mesh.centre, mesh.diameter_m
 

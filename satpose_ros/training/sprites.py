@@ -8,13 +8,13 @@ import numpy as np
 
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, random_rotation, unit
-from satpose_ros.simulation.appearance import log_uniform, random_appearance
-from satpose_ros.simulation.decoys import random_decoy
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.paint import repainted
-from satpose_ros.simulation.perturbation import perturbed_vertices, with_clutter
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.views import framing, place
+from satpose_ros.simulation.meshes.decoys import random_decoy
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.paint import repainted
+from satpose_ros.simulation.meshes.perturbation import perturbed_vertices, with_clutter
+from satpose_ros.simulation.rendering.appearance import log_uniform, random_appearance
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.rendering.views import framing, place
 from satpose_ros.training.shelves import Shelf, shelve
 
 SPRITE_PX = 160
@@ -100,7 +100,7 @@ def _render_group(
     else:
         mesh = with_clutter(target if target.painted else repainted(target, rng), rng)
     renderer = Renderer(mesh, shadow_px=256 if kind == WHOLE or not sprawls(mesh) else 768)
-    small = mesh.is_fitting & (mesh.part_extents[:, 0] < 0.25 * mesh.reach_m)
+    small = mesh.is_appendage & (mesh.part_extents[:, 0] < 0.25 * mesh.reach_m)
     for _ in range(_PER_MESH):
         vertices = perturbed_vertices(mesh, tolerance_m * rng.uniform(0, 1), rng)
         vertices[(small & (rng.random(len(small)) < rng.uniform(0, 0.25)))[mesh.part]] = mesh.centre
@@ -125,7 +125,7 @@ def _core_view(mesh: Mesh, rng: np.random.Generator) -> tuple[Camera, Pose]:
     pose = place(
         random_rotation(rng), mesh.centre, np.array([0, 0, mesh.reach_m * log_uniform(rng, 2.8, 40)])
     )
-    widened = mesh.centre + 1.75 * (mesh.bulk - mesh.centre)
+    widened = mesh.centre + 1.75 * (mesh.main_body - mesh.centre)
     return framing(pose.apply(widened), SPRITE_PX), pose
 
 

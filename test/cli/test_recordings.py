@@ -13,7 +13,7 @@ from recordings import START_S, nanoseconds, record_flight
 from satpose_ros import Pose
 from satpose_ros.formats.labelled import as_dataset
 from satpose_ros.formats.ros_messages import message_to_pose, stamp_to_ns
-from satpose_ros.formats.sources import Optics
+from satpose_ros.formats.sources import InputOptions
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +107,7 @@ def test_a_files_name_stays_text_in_a_page_and_in_a_spreadsheet(data_folder, tmp
 
 
 def test_a_bag_with_truth_becomes_training_data(bag, flown, camera, tmp_path):
-    data = as_dataset(bag, Optics(), None, tmp_path / "frames")
+    data = as_dataset(bag, InputOptions(), None, tmp_path / "frames")
     assert data.camera.same_as(camera)
     for sample, (_, truth) in zip(data.samples, flown, strict=True):
         assert sample.image.is_file()

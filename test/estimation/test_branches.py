@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from checks import assert_found, with_half_turn
 from satpose_ros import Estimate, Estimator, Pose
 from satpose_ros.estimation.branches import BranchKeeper
-from satpose_ros.geometry.symmetry import Symmetry, Turn
+from satpose_ros.geometry.symmetry import Symmetry, SymmetryAxis
 
 
 def test_an_exact_symmetry_is_reported_and_the_initial_pose_picks_the_branch(bundle_copy, frames, camera):
@@ -36,7 +36,7 @@ def test_a_near_symmetry_never_makes_a_pose_ambiguous(bundle_copy, frames, camer
 
 @pytest.mark.parametrize("wrong_s", [(), (1.0, 1.1, 1.2, 2.5)])
 def test_a_spin_keeps_its_branch_through_wrong_poses_and_a_gap_of_several_branches(wrong_s):
-    symmetry, rng = Symmetry([Turn((0, 0, 1), (0, 0, 0), 4, "exact")]), np.random.default_rng(0)
+    symmetry, rng = Symmetry([SymmetryAxis((0, 0, 1), (0, 0, 0), 4, "exact")]), np.random.default_rng(0)
     keeper, offsets = BranchKeeper(symmetry), []
     for time_s in [*np.arange(0, 3, 0.1), *np.arange(13, 15, 0.1)]:
         truth = Pose(Rotation.from_rotvec([0, 0, 0.35 * time_s]).as_matrix(), np.array([0, 0, 9.0]))

@@ -56,7 +56,7 @@ def test_a_target_in_the_corner_of_a_wide_lens_is_placed_right(
 
 def test_a_target_partly_out_of_frame_is_found(estimator, frames, camera):
     image, truth = frames[0]
-    across = camera.project(truth.apply(estimator.bundle.bulk))[:, 0]
+    across = camera.project(truth.apply(estimator.bundle.main_body))[:, 0]
     width = int(across.max() - 0.25 * np.ptp(across))
     assert_found(estimator.estimate(image[:, :width], camera.window(0, 0, width, camera.height)), truth)
 

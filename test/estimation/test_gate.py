@@ -37,8 +37,11 @@ def test_each_kind_of_doubt_has_its_reason(bundle, camera, hypotheses, status):
 
 
 def test_the_image_decides_between_the_networks_rivals(bundle, camera):
-    favourite, fitting = hypothesis(180, agreement=0.55, log_odds=5), hypothesis(agreement=0.4, log_odds=120)
-    assert Gate(bundle).judge(camera, [favourite, fitting]).pose is fitting.fit.pose
+    favourite, appendage = (
+        hypothesis(180, agreement=0.55, log_odds=5),
+        hypothesis(agreement=0.4, log_odds=120),
+    )
+    assert Gate(bundle).judge(camera, [favourite, appendage]).pose is appendage.fit.pose
 
 
 def test_a_doubtful_pose_gets_a_wider_covariance(bundle, camera):

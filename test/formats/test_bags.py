@@ -8,7 +8,7 @@ import pytest
 from recordings import FORMATS, Recorder, nanoseconds, record_flight
 from satpose_ros import Camera, SatposeError
 from satpose_ros.formats.calibration import write_camera
-from satpose_ros.formats.sources import Optics, open_source
+from satpose_ros.formats.sources import InputOptions, open_source
 
 CAMERA = Camera.pinhole(640, 480, 500)
 
@@ -27,18 +27,18 @@ def data_file(bag):
     return bag if bag.is_file() else next(one for one in bag.iterdir() if one.suffix != ".yaml")
 
 
-def shots(path, **optics):
-    return list(open_source(path, Optics(**optics)))
+def records(path, **input_options):
+    return list(open_source(path, InputOptions(**input_options)))
 
 
 @pytest.mark.parametrize("kind", FORMATS)
 def test_every_frame_comes_with_its_stamp_and_even_a_late_calibration(tmp_path, kind):
     bag = flight(tmp_path, 3, kind)
     for path in (bag, data_file(bag)):
-        for index, (shot, (image, _)) in enumerate(zip(shots(path), noise(3), strict=True)):
-            assert (shot.stamp_ns, shot.frame_id) == (nanoseconds(index / 2), "optical")
-            assert shot.frame.camera.same_as(CAMERA)
-            assert np.array_equal(shot.frame.image, image)
+        for index, (record, (image, _)) in enumerate(zip(records(path), noise(3), strict=True)):
+            assert (record.stamp_ns, record.frame_id) == (nanoseconds(index / 2), "optical")
+            assert record.frame.camera.same_as(CAMERA)
+            assert np.array_equal(record.frame.image, image)
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -49,7 +49,7 @@ def test_a_cut_off_bag_gives_its_readable_frames_and_says_where_it_stopped(tmp_p
     for share in (0.9, 0.6) if kind == "sqlite3" else (0.9, 0.6, 0.35):
         caplog.clear()
         data_file(bag).write_bytes(whole[: int(share * len(whole))])
-        found = shots(bag)
+        found = records(bag)
         assert 20 * share - 5 <= len(found) < before
         assert all(np.array_equal(one.frame.image, sent[k][0]) for k, one in enumerate(found))
         (warning,) = caplog.messages
@@ -73,7 +73,7 @@ def test_a_mangled_bag_never_raises_anything_else(tmp_path, kind):
         spoilt[rng.integers(len(spoilt), size=3)] = rng.integers(256, size=3)
         file.write_bytes(spoilt.tobytes())
         try:
-            counts.add(len(shots(bag.path)))
+            counts.add(len(records(bag.path)))
         except SatposeError as error:
             counts.add(str(error).count("\n") - 1)
     assert {-1, 3} <= counts <= {-1, 0, 1, 2, 3}
@@ -85,7 +85,7 @@ def test_a_garbled_message_is_one_bad_frame(tmp_path):
         message = bag.new("sensor_msgs/CompressedImage", bag.header(0), "png", np.zeros(99, np.uint8))
         bag.write("/camera/image_raw/compressed", 0, message, lambda data: bytes(data[:40]))
         bag.image(1, noise(1)[0][0], "/camera/image_raw/compressed")
-    bad, good = shots(bag.path)
+    bad, good = records(bag.path)
     assert (bad.frame.status, good.frame.image.shape) == ("bad_image", (480, 640))
 
 
@@ -103,12 +103,12 @@ def test_several_cameras_are_listed_and_each_takes_its_own_calibration(tmp_path)
         bag.info(0, CAMERA, "/left/camera_info")
         bag.info(0, right, "/right/camera_info")
     with pytest.raises(SatposeError, match=r": /ir/image, /left/image, /right/image\. .*--image-topic"):
-        shots(bag.path)
+        records(bag.path)
     with pytest.raises(SatposeError, match="no CameraInfo topic for this camera"):
-        shots(bag.path, image_topic="/ir/image")
+        records(bag.path, image_topic="/ir/image")
     with pytest.raises(SatposeError, match="holds sensor_msgs/msg/CameraInfo"):
-        shots(bag.path, image_topic="/left/camera_info")
-    assert shots(bag.path, image_topic="right/image")[0].frame.camera.same_as(right)
+        records(bag.path, image_topic="/left/camera_info")
+    assert records(bag.path, image_topic="right/image")[0].frame.camera.same_as(right)
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -117,7 +117,7 @@ def test_memory_is_flat_on_a_bag_ten_times_as_long(tmp_path, kind):
     for count in (10, 100):
         (folder := tmp_path / str(count)).mkdir()
         bag = flight(folder, count, kind)
-        source = open_source(bag, Optics())
+        source = open_source(bag, InputOptions())
         tracemalloc.start()
         assert sum(1 for _ in source) == count
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -132,12 +132,12 @@ def test_a_video_is_stamped_by_its_own_clock_and_a_cut_is_reported(tmp_path, cap
         video.write(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
     video.release()
     with pytest.raises(SatposeError, match="--camera"):
-        shots(tmp_path / "a.avi")
+        records(tmp_path / "a.avi")
     write_camera(tmp_path / "camera.json", CAMERA)
-    assert [one.frame.stamp_s for one in shots(tmp_path / "a.avi")] == pytest.approx(np.arange(10) / 5)
+    assert [one.frame.stamp_s for one in records(tmp_path / "a.avi")] == pytest.approx(np.arange(10) / 5)
     assert not caplog.messages
 
     whole = (tmp_path / "a.avi").read_bytes()
     (tmp_path / "a.avi").write_bytes(whole[: len(whole) * 55 // 100])
-    assert len(shots(tmp_path / "a.avi")) in (5, 6)
+    assert len(records(tmp_path / "a.avi")) in (5, 6)
     assert "is cut off" in caplog.text

@@ -4,14 +4,14 @@ import pytest
 from satpose_ros import Estimate, Pose
 from satpose_ros.geometry.covariance import REGION_95, squared_distance
 from satpose_ros.geometry.pose import random_rotation
-from satpose_ros.geometry.symmetry import CONTINUOUS, Symmetry, Turn
+from satpose_ros.geometry.symmetry import CONTINUOUS, Symmetry, SymmetryAxis
 
 PIVOT = (0.3, -0.2, 0.5)
-FLIP = Turn((1, 0, 0), PIVOT, 2, "exact")
+FLIP = SymmetryAxis((1, 0, 0), PIVOT, 2, "exact")
 GROUPS = {
     "half turn": [FLIP],
-    "prism": [Turn((0, 0, 1), PIVOT, 4, "exact"), FLIP],
-    "cylinder": [Turn((0, 0, 1), PIVOT, CONTINUOUS, "exact"), FLIP],
+    "prism": [SymmetryAxis((0, 0, 1), PIVOT, 4, "exact"), FLIP],
+    "cylinder": [SymmetryAxis((0, 0, 1), PIVOT, CONTINUOUS, "exact"), FLIP],
 }
 
 
@@ -60,11 +60,13 @@ def test_the_covariance_stays_narrow_across_the_axis():
 
 def test_turns_that_no_solid_has_together_are_refused():
     with pytest.raises(ValueError, match="no solid"):
-        Symmetry([Turn((0, 0, 1), PIVOT, 5, "declared"), Turn((1, 0, 0), PIVOT, 3, "declared")])
+        Symmetry(
+            [SymmetryAxis((0, 0, 1), PIVOT, 5, "declared"), SymmetryAxis((1, 0, 0), PIVOT, 3, "declared")]
+        )
 
 
 def test_a_widened_covariance_holds_a_noisy_truth_on_every_branch():
-    symmetry, rng = Symmetry([Turn((0, 0, 1), (0, 0, 0), 4, "exact")]), np.random.default_rng(0)
+    symmetry, rng = Symmetry([SymmetryAxis((0, 0, 1), (0, 0, 0), 4, "exact")]), np.random.default_rng(0)
     pose, sigmas = Pose(random_rotation(rng), np.array([0, 0, 5.0])), np.array([1, 1, 9, 8, 1, 1]) * 1e-3
     narrow = Estimate(pose, np.diag(sigmas**2), np.zeros((6, 6)), np.zeros(3))
     wide = narrow.among([pose @ motion for motion in symmetry.branches[1:]]).covariance

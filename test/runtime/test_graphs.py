@@ -32,7 +32,7 @@ def test_the_graph_makes_the_same_features_as_training_does(seed):
 def test_the_pose_network_in_8_bits_answers_nearly_as_in_32(bundle, frames, camera, precision):
     exact, rounded = (CpuEngine(bundle.pose, (1, 2, 128, 128), one) for one in ("fp32", precision))
     for image, truth in frames:
-        view = view_of_rays(camera.rays_in_view(truth.apply(bundle.bulk)), CROP_MARGIN, 128)
+        view = view_of_rays(camera.rays_in_view(truth.apply(bundle.main_body)), CROP_MARGIN, 128)
         picture = Frame(image, camera).crop(view).turned(0)
         expected = exact(*picture)[0]
         assert 0.002 < (rounded(*picture)[0] - expected).std() / expected.std() < 0.08

@@ -7,13 +7,13 @@ import trimesh
 from PIL import Image
 
 from satpose_ros import Camera, Pose, SatposeError
-from satpose_ros.simulation import mesh_files
-from satpose_ros.simulation.appearance import nominal_appearance
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.mesh_files import read_mesh, write_mesh
-from satpose_ros.simulation.primitives import box, rod
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.targets import Placing, load_target
+from satpose_ros.simulation.meshes import files as mesh_files
+from satpose_ros.simulation.meshes.files import read_mesh, write_mesh
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.primitives import box, rod
+from satpose_ros.simulation.rendering.appearance import nominal_appearance
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.targets.loading import Placing, load_target
 
 BOUNDS = np.array([[1.0, -2, 0.5], [2, 0, 3.5]])
 
@@ -213,11 +213,11 @@ def test_booms_and_long_wings_leave_the_body_a_good_share_of_the_box(tmp_path):
     mesh = load_target(
         saved(tmp_path, "a.stl", trimesh.util.concatenate(parts).export(file_type="stl")), Placing("m")
     )
-    # The body is 2 m across, in a craft of 40 m. It must span at least a sixth of the box.
-    assert 4 < np.ptp(mesh.bulk, axis=0).max() < 12
-    assert mesh.bulk[:, 2].max() < 0.15 * 25
+    # The body is 2 m across, in a spacecraft of 40 m. It must span at least a sixth of the box.
+    assert 4 < np.ptp(mesh.main_body, axis=0).max() < 12
+    assert mesh.main_body[:, 2].max() < 0.15 * 25
     write_mesh(tmp_path / "b.glb", mesh)
-    assert read_mesh(tmp_path / "b.glb")[0].bulk == pytest.approx(mesh.bulk)
+    assert read_mesh(tmp_path / "b.glb")[0].main_body == pytest.approx(mesh.main_body)
 
 
 def test_equal_patches_of_a_bare_mesh_share_a_material(tmp_path):

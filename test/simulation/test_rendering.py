@@ -5,15 +5,15 @@ from scipy.spatial import cKDTree
 from satpose_ros import Camera, Pose
 from satpose_ros.geometry.camera import speed_camera
 from satpose_ros.geometry.pose import random_rotation, unit
-from satpose_ros.simulation.appearance import nominal_appearance
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.mesh_files import read_mesh, write_mesh
-from satpose_ros.simulation.orbit import FlyAround
-from satpose_ros.simulation.perturbation import perturbed_vertices
-from satpose_ros.simulation.primitives import ball, box
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.sets import FrameSet
-from satpose_ros.simulation.tango import tango
+from satpose_ros.simulation.meshes.files import read_mesh, write_mesh
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.perturbation import perturbed_vertices
+from satpose_ros.simulation.meshes.primitives import ball, box
+from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.rendering.appearance import nominal_appearance
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.scenarios.orbit import FlyAround
+from satpose_ros.simulation.scenarios.sets import FrameSet
 
 CAMERA = Camera.pinhole(200, 160, 400)
 
@@ -63,7 +63,7 @@ def test_a_saved_mesh_keeps_its_frame_and_its_paint(tmp_path):
 def test_a_perturbed_mesh_is_off_by_about_its_tolerance():
     mesh, rng = tango(), np.random.default_rng(0)
     shifts = np.array([perturbed_vertices(mesh, 0.005, rng) - mesh.vertices for _ in range(100)])
-    assert shifts[:, mesh.is_bulk[mesh.part]].std() == pytest.approx(0.005, rel=0.2)
+    assert shifts[:, mesh.is_main_body[mesh.part]].std() == pytest.approx(0.005, rel=0.2)
 
 
 def test_the_standard_set_stays_as_it_was_defined():

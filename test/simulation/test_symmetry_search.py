@@ -6,17 +6,17 @@ import pytest
 from satpose_ros import SatposeError
 from satpose_ros.geometry.pose import random_rotation
 from satpose_ros.geometry.symmetry import Symmetry
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.primitives import box, rectangle, rod
-from satpose_ros.simulation.survey import survey
-from satpose_ros.simulation.symmetry_search import declared_symmetries, find_symmetries
-from satpose_ros.simulation.tango import tango
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.primitives import box, rectangle, rod
+from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.targets.symmetry_search import declared_symmetries, find_symmetries
+from satpose_ros.simulation.targets.visibility import analyse_visibility
 
 BRICK = box((-1, 1), (-0.6, 0.6), (-0.3, 0.3))
 
 
 def moved(*groups):
-    """Turned and shifted, so that no axis of the file is an axis of the craft."""
+    """Turned and shifted, so that no axis of the file is an axis of the spacecraft."""
     mesh = Mesh.assemble(groups)
     return replace(mesh, vertices=mesh.vertices @ random_rotation(np.random.default_rng(1)).T + (3, -1, 2))
 
@@ -32,7 +32,7 @@ def moved(*groups):
 )
 def test_exact_symmetries_are_found_wherever_they_lie(shape, branches, spins):
     mesh = moved((0.5, [shape]))
-    symmetry = Symmetry(find_symmetries(survey(mesh)))
+    symmetry = Symmetry(find_symmetries(analyse_visibility(mesh)))
     assert (len(symmetry.branches), symmetry.spin is not None) == (branches, spins)
     middle = mesh.vertices.mean(axis=0)
     assert max(np.linalg.norm(motion.apply(middle) - middle) for motion in symmetry.branches) < 0.01
@@ -47,17 +47,17 @@ def test_exact_symmetries_are_found_wherever_they_lie(shape, branches, spins):
     ids=["a small fitting", "paint alone"],
 )
 def test_a_small_difference_makes_a_symmetry_only_near(difference):
-    symmetry = Symmetry(find_symmetries(survey(moved((0.5, [BRICK]), difference))))
+    symmetry = Symmetry(find_symmetries(analyse_visibility(moved((0.5, [BRICK]), difference))))
     assert (bool(symmetry), len(symmetry.near)) == (False, 3)
 
 
 def test_tango_has_no_exact_symmetry():
-    assert not Symmetry(find_symmetries(survey(tango())))
+    assert not Symmetry(find_symmetries(analyse_visibility(tango())))
 
 
 def test_a_declared_axis_is_placed_through_the_craft():
     mesh = Mesh.assemble([(0.5, [box((1, 3), (4, 5), (0, 0.5)), rod((1.2, 4.2, 0.5), (1.2, 4.2, 1), 0.1)])])
-    (turn,) = declared_symmetries(survey(mesh), ["Z:2"])
+    (turn,) = declared_symmetries(analyse_visibility(mesh), ["Z:2"])
     assert turn.point_m[:2] == pytest.approx((2, 4.5), abs=0.005)
 
 
@@ -67,4 +67,4 @@ def test_a_declared_axis_is_placed_through_the_craft():
 )
 def test_a_bad_declaration_is_refused(texts, cause):
     with pytest.raises(SatposeError, match=cause):
-        declared_symmetries(survey(Mesh.assemble([(0.5, [BRICK])])), texts)
+        declared_symmetries(analyse_visibility(Mesh.assemble([(0.5, [BRICK])])), texts)

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
+from satpose_ros.training.calibration.appendage import fit_covariance_scale, fit_gate
 
 from satpose_ros import Estimate, Pose
 from satpose_ros.evaluation.metrics import pose_figures
 from satpose_ros.evaluation.outcomes import Outcome, try_frame
 from satpose_ros.runtime.manifest import CovarianceScale, Limits
-from satpose_ros.simulation.decoys import random_decoy
-from satpose_ros.simulation.scenes import empty_frame
-from satpose_ros.simulation.sets import FrameSet
-from satpose_ros.simulation.tango import tango
-from satpose_ros.training.tuning import fit_covariance_scale, fit_gate
+from satpose_ros.simulation.meshes.decoys import random_decoy
+from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.scenarios.scenes import empty_frame
+from satpose_ros.simulation.scenarios.sets import FrameSet
 
 
 def test_known_factors_are_recovered():

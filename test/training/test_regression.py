@@ -11,7 +11,7 @@ from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.geometry.view_angles import angle_errors, angles_to_rotation, rotation_to_angles
 from satpose_ros.networks.regression_losses import attitude_loss, pose_loss
 from satpose_ros.runtime.features import CROP_MARGIN
-from satpose_ros.simulation.tango import tango
+from satpose_ros.simulation.meshes.tango import tango
 from satpose_ros.training.photos import TIGHT, photo_shelf
 from satpose_ros.training.pictures import Pictures
 from satpose_ros.training.regression_samples import RegressionSamples
@@ -32,7 +32,7 @@ def test_a_crops_pose_puts_its_labelled_points_in_their_own_cells(tmp_path):
 def test_an_attitude_and_a_box_give_the_position(bundle):
     rng = np.random.default_rng(0)
     for side in np.geomspace(0.01, 0.6, 30) / CROP_MARGIN:
-        offsets = (bundle.bulk - bundle.centre) @ random_rotation(rng).T
+        offsets = (bundle.main_body - bundle.centre) @ random_rotation(rng).T
         seen = offsets + centre_from_box(offsets, side)
         box = box_around(seen[:, :2] / seen[:, 2:])
         assert [box_side(box), *box_centre(box)] == pytest.approx([side, 0, 0], abs=2e-3 * side)

@@ -7,7 +7,7 @@ from satpose_ros.formats.dataset import Dataset, Sample, read_dataset
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.networks.dense_loss import DenseLearner
 from satpose_ros.runtime.cpu import CpuEngine
-from satpose_ros.simulation.tango import tango
+from satpose_ros.simulation.meshes.tango import tango
 from satpose_ros.training import photos
 from satpose_ros.training.crops import DenseSamples
 from satpose_ros.training.loop import Lesson, fit

@@ -12,8 +12,8 @@ import trimesh
 
 from satpose_ros import Estimator
 from satpose_ros.runtime.bundle import Bundle
-from satpose_ros.simulation.tango import tango
-from satpose_ros.simulation.targets import size_text
+from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.targets.loading import size_text
 
 SATPOSE = [sys.executable, "-m", "satpose_ros.cli.main"]
 

@@ -10,11 +10,11 @@ from scipy.spatial import cKDTree
 
 from satpose_ros.errors import SatposeError
 from satpose_ros.geometry.pose import Pose, turn_z_toward, unit
-from satpose_ros.geometry.symmetry import CONTINUOUS, Symmetry, Turn
-from satpose_ros.simulation.appearance import nominal_appearance
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.survey import Survey
-from satpose_ros.simulation.views import framing, place, spread_directions
+from satpose_ros.geometry.symmetry import CONTINUOUS, Symmetry, SymmetryAxis
+from satpose_ros.simulation.rendering.appearance import nominal_appearance
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.rendering.views import framing, place, spread_directions
+from satpose_ros.simulation.targets.visibility import Visibility
 
 _ORDERS = (CONTINUOUS, *range(16, 1, -1))
 # Turns by these shares stand for all turns.
@@ -26,20 +26,20 @@ _EXACT_PIXELS = 0.001
 _MAX_NEAR = 4
 
 
-def find_symmetries(seen: Survey) -> list[Turn]:
+def find_symmetries(seen: Visibility) -> list[SymmetryAxis]:
     """Enough exact turns to make the whole group, then the near ones that it does not hold."""
     surface, pictures = _Surface(seen), _Pictures(seen)
-    fitting = []
+    appendage = []
     for axis, orders in _candidate_axes(seen):
         for order in orders:
-            turn = Turn(tuple(axis), tuple(surface.middle), order, "near")
+            turn = SymmetryAxis(tuple(axis), tuple(surface.middle), order, "near")
             if surface.overlap(turn, 4 * _NEAR_GAP, 200) > 0.75:
                 turn = surface.settled(turn)
                 if (share := surface.overlap(turn, _NEAR_GAP, 1500)) > _NEAR_SHARE:
-                    fitting.append((share, turn))
-    found: list[Turn] = []
+                    appendage.append((share, turn))
+    found: list[SymmetryAxis] = []
     group = Symmetry()
-    for share, turn in sorted(fitting, key=lambda pair: _ORDERS.index(pair[1].order)):
+    for share, turn in sorted(appendage, key=lambda pair: _ORDERS.index(pair[1].order)):
         if share > 0.99 and _adds_to(group, turn) and pictures.unchanged_by(turn):
             try:
                 group = Symmetry([*found, replace(turn, kind="exact")])
@@ -47,14 +47,14 @@ def find_symmetries(seen: Survey) -> list[Turn]:
                 continue  # A ball has more axes than a pose can use.
             found.append(replace(turn, kind="exact"))
     exact = len(found)
-    for _, turn in sorted(fitting, key=lambda pair: (-round(pair[0] * 20), _ORDERS.index(pair[1].order))):
+    for _, turn in sorted(appendage, key=lambda pair: (-round(pair[0] * 20), _ORDERS.index(pair[1].order))):
         if len(found) < exact + _MAX_NEAR and _adds_to(group, turn):
             found.append(turn)
             group = Symmetry(found)
     return found
 
 
-def declared_symmetries(seen: Survey, texts: Sequence[str]) -> list[Turn]:
+def declared_symmetries(seen: Visibility, texts: Sequence[str]) -> list[SymmetryAxis]:
     """Each text is an axis and an order, such as `z:4`, `z:inf` or `1,1,0:2`."""
     surface, turns = _Surface(seen), []
     for text in texts:
@@ -63,7 +63,7 @@ def declared_symmetries(seen: Survey, texts: Sequence[str]) -> list[Turn]:
             x, y, z = np.eye(3)["xyz".index(name)] if name in tuple("xyz") else map(float, name.split(","))
             if order == "0" or not np.isfinite([x, y, z]).all():
                 raise ValueError(text)
-            turn = Turn(
+            turn = SymmetryAxis(
                 (x, y, z), tuple(surface.middle), CONTINUOUS if order == "inf" else int(order), "declared"
             )
         except ValueError:
@@ -82,16 +82,16 @@ def declared_symmetries(seen: Survey, texts: Sequence[str]) -> list[Turn]:
     return turns
 
 
-def _motions(turn: Turn) -> list[Pose]:
+def _motions(turn: SymmetryAxis) -> list[Pose]:
     return turn.by(np.array([1, turn.order // 2]) / turn.order if turn.order else _ANY_ANGLE)
 
 
-def _adds_to(group: Symmetry, turn: Turn) -> bool:
+def _adds_to(group: Symmetry, turn: SymmetryAxis) -> bool:
     known = [group.branches[0], *group.near]
     return all(group.angle_between(_motions(turn)[0], one) > np.radians(8) for one in known)
 
 
-def _candidate_axes(seen: Survey) -> Iterator[tuple[np.ndarray, Sequence[int]]]:
+def _candidate_axes(seen: Visibility) -> Iterator[tuple[np.ndarray, Sequence[int]]]:
     """The CAD axes, the principal axes and the largest faces' normals, then half turns across them."""
     normals = seen.mesh.normals[seen.faces[:600]]
     by_area = normals[np.argsort(-(np.abs(normals @ normals.T) > 0.999).sum(axis=1))[:300]]
@@ -111,17 +111,17 @@ def _candidate_axes(seen: Survey) -> Iterator[tuple[np.ndarray, Sequence[int]]]:
 
 
 class _Surface:
-    def __init__(self, seen: Survey) -> None:
+    def __init__(self, seen: Visibility) -> None:
         self._points, self._normals = seen.points, seen.mesh.normals[seen.faces]
         self._tree, self._size_m = cKDTree(seen.points), seen.mesh.diameter_m
         self.middle = seen.points.mean(axis=0)
 
-    def overlap(self, turn: Turn, gap: float, count: int) -> float:
+    def overlap(self, turn: SymmetryAxis, gap: float, count: int) -> float:
         moved = [motion.apply(self._points[:count]) for motion in _motions(turn)]
         gaps = self._tree.query(moved, distance_upper_bound=gap * self._size_m)[0]
         return float(np.isfinite(gaps).mean(axis=1).min())
 
-    def settled(self, turn: Turn, tilt: bool = True) -> Turn:
+    def settled(self, turn: SymmetryAxis, tilt: bool = True) -> SymmetryAxis:
         """The axis moved, and tilted, to where the turn fits best: robust point-to-plane steps."""
         for scale in self._size_m * np.array([0.04, 0.02, 0.01, 0.005, 0.002, 0.001]):
             motion, points = _motions(turn)[1], self._points[:500]
@@ -147,10 +147,10 @@ class _Surface:
 class _Pictures:
     """Depth and paint from all round: what a camera could tell apart."""
 
-    def __init__(self, seen: Survey) -> None:
+    def __init__(self, seen: Visibility) -> None:
         self._mesh, self._renderer = seen.mesh, Renderer(seen.mesh, shadow_px=4)
 
-    def unchanged_by(self, turn: Turn) -> bool:
+    def unchanged_by(self, turn: SymmetryAxis) -> bool:
         mesh = self._mesh
         look, slack = nominal_appearance(mesh, np.array([0, 0, -1.0])), (0.005 * mesh.diameter_m, 0.02)
         for direction, motion in product(spread_directions(14), _motions(turn)):

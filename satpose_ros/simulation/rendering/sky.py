@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from satpose_ros.simulation.appearance import log_uniform
+from satpose_ros.simulation.rendering.appearance import log_uniform
 
 
 def add_stars(rng: np.random.Generator, radiance: np.ndarray, count: int) -> None:

@@ -9,20 +9,20 @@ import numpy as np
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, random_rotation
 from satpose_ros.geometry.view_angles import off_corner_deg
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.paint import repainted
-from satpose_ros.simulation.perturbation import perturbed_vertices
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.scenes import draw, standard_scene, varied_scene
-from satpose_ros.simulation.standard import STANDARD_RANGE_M, STANDARD_SEED
-from satpose_ros.simulation.views import place
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.paint import repainted
+from satpose_ros.simulation.meshes.perturbation import perturbed_vertices
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.rendering.views import place
+from satpose_ros.simulation.scenarios.scenes import draw, standard_scene, varied_scene
+from satpose_ros.simulation.scenarios.standard import STANDARD_RANGE_M, STANDARD_SEED
 
 Style = Literal["standard", "varied"]
 
 
 @dataclass(frozen=True, eq=False)
 class FrameSet:
-    """With a `mesh_error_m`, each frame shows another craft built to that tolerance.
+    """With a `mesh_error_m`, each frame shows another spacecraft built to that tolerance.
 
     `within_deg` keeps the camera that near to one corner of the target.
     """

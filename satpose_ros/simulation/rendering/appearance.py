@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from satpose_ros.geometry.pose import turn_z_toward, unit
-from satpose_ros.simulation.mesh import Mesh
+from satpose_ros.simulation.meshes.mesh import Mesh
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +58,10 @@ def random_appearance(mesh: Mesh, to_camera: np.ndarray, rng: np.random.Generato
     albedo = np.clip(albedo, 0.01, 1) * np.where(foil, rng.uniform(0.05, 0.6, count), 1)
     if rng.random() < 0.4 * wildness:
         # Anodised struts and brackets stay dark on a face that is burnt out.
-        on_bulk = np.isin(np.arange(count), mesh.material[mesh.is_bulk[mesh.part[mesh.faces[:, 0]]]])
-        dimming = np.where(on_bulk | (rng.random(count) < 0.2), 1, log_uniform(rng, 0.03, 0.4))
+        on_main_body = np.isin(
+            np.arange(count), mesh.material[mesh.is_main_body[mesh.part[mesh.faces[:, 0]]]]
+        )
+        dimming = np.where(on_main_body | (rng.random(count) < 0.2), 1, log_uniform(rng, 0.03, 0.4))
         albedo, shine = albedo * dimming, shine * np.sqrt(dimming)
 
     wave_numbers = [log_uniform(rng, 20, 90), log_uniform(rng, 20, 90), *rng.uniform(3, 12, 4)]

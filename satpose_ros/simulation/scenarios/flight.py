@@ -5,13 +5,13 @@ import numpy as np
 
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, turn_z_toward, unit
-from satpose_ros.simulation.appearance import nominal_appearance
-from satpose_ros.simulation.earth import earth_tile
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.orbit import FlyAround
-from satpose_ros.simulation.perturbation import perturbed_vertices
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.scenes import Scene, draw
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.perturbation import perturbed_vertices
+from satpose_ros.simulation.rendering.appearance import nominal_appearance
+from satpose_ros.simulation.rendering.earth import earth_tile
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.scenarios.orbit import FlyAround
+from satpose_ros.simulation.scenarios.scenes import Scene, draw
 
 # In the orbital frame. A dawn-dusk orbit keeps the sun near its normal.
 _SUN = unit(np.array([0.55, -0.2, -0.8]))
@@ -19,7 +19,7 @@ _EARTH_RADIUS_RAD = np.radians(68)
 
 
 class Flight:
-    """One craft, built once to `mesh_error_m`, seen by one camera."""
+    """One spacecraft, built once to `mesh_error_m`, seen by one camera."""
 
     def __init__(self, mesh: Mesh, camera: Camera, mesh_error_m: float, earth: bool, seed: int) -> None:
         self._camera, self._rng = camera, np.random.default_rng(seed)

@@ -11,7 +11,7 @@ from PIL import Image
 from trimesh.visual.material import PBRMaterial
 
 from satpose_ros.errors import SatposeError, reading
-from satpose_ros.simulation.mesh import Mesh, row_groups
+from satpose_ros.simulation.meshes.mesh import Mesh, row_groups
 
 MAX_FACES, MAX_BYTES = 1_000_000, 200 * 2**20
 FORMATS = (".glb", ".gltf", ".obj", ".stl", ".ply", ".dae", ".step", ".stp")
@@ -34,8 +34,10 @@ def read_mesh(path: Path) -> tuple[Mesh, float | None]:
         ]
         _check_count(sum(len(shape.faces) for shape, _ in shapes))
         mesh = _joined(shapes)
-        bulk = scene.metadata.get("satpose_bulk")
-        mesh = replace(mesh, surveyed_bulk=None if bulk is None else np.array(bulk, float).reshape(-1, 3))
+        main_body = scene.metadata.get("satpose_bulk")
+        mesh = replace(
+            mesh, known_main_body=None if main_body is None else np.array(main_body, float).reshape(-1, 3)
+        )
     # A COLLADA file states its unit; the STEP library converts to metres, as glTF demands.
     stated = path.suffix.lower() not in (".obj", ".stl", ".ply")
     return mesh, trimesh.units.unit_conversion(shapes[0][0].units or "m", "m") if stated else None
@@ -43,7 +45,7 @@ def read_mesh(path: Path) -> tuple[Mesh, float | None]:
 
 def write_mesh(path: Path, mesh: Mesh) -> None:
     scene = trimesh.Scene()
-    scene.metadata["satpose_bulk"] = mesh.bulk.tolist()
+    scene.metadata["satpose_bulk"] = mesh.main_body.tolist()
     for index in np.unique(mesh.material):
         piece, albedo, image, uv = mesh.keeping(mesh.material == index), mesh.albedo[index], None, None
         shape = trimesh.Trimesh(piece.vertices, piece.faces, process=False)

@@ -8,19 +8,19 @@ from scipy.spatial import cKDTree
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.cloud import Cloud, farthest_points
 from satpose_ros.geometry.pose import Pose, turn_z_toward
-from satpose_ros.simulation.mesh import Mesh, hull
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.views import framing, place, spread_directions
+from satpose_ros.simulation.meshes.mesh import Mesh, hull
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.rendering.views import framing, place, spread_directions
 
 _VIEWS, _VIEW_PX = 48, 320
 _POINTS, _CLOUD_POINTS = 40_000, 512
-# The bulk ends this many of the body's inner radii from the body's core.
+# The main body ends this many of the body's inner radii from the body's core.
 _WING_REACH = 3
 _LIGHT_FACES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Visibility:
     """`points` lie on `faces`, as densely as a camera sees them.
 
     `sightings` (faces, 2) counts the pixels that showed each face's front and its back.
@@ -42,7 +42,7 @@ class Survey:
         """Whether the cloud lies on this mesh."""
         return bool(np.quantile(cKDTree(self.points).query(cloud.points)[0], 0.8) < cloud.spacing_m / 2)
 
-    def bulk(self) -> np.ndarray:
+    def main_body(self) -> np.ndarray:
         """The hull of the body and the wings, without booms, and without the ends of very long wings."""
         tree, points = cKDTree(self.points), self.points[:8000]
         spread_m = np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))
@@ -64,7 +64,7 @@ class Survey:
 
     def light_mesh(self) -> Mesh:
         """A mesh that looks the same at a few hundred pixels, and renders faster."""
-        mesh = replace(self.mesh, surveyed_bulk=self.mesh.bulk)
+        mesh = replace(self.mesh, known_main_body=self.mesh.main_body)
         if len(mesh.faces) <= _LIGHT_FACES:
             return mesh
         cell_m = mesh.reach_m / 150
@@ -89,7 +89,7 @@ class Survey:
         return points
 
 
-def survey(mesh: Mesh) -> Survey:
+def analyse_visibility(mesh: Mesh) -> Visibility:
     renderer, rng = Renderer(mesh, shadow_px=4), np.random.default_rng(0)
     points, faces, views = [], [], []
     sightings = np.zeros(2 * len(mesh.faces), int)
@@ -110,6 +110,6 @@ def survey(mesh: Mesh) -> Survey:
     if sum(map(len, faces)) < 2 * _CLOUD_POINTS:
         raise ValueError("almost nothing of it shows from outside. Has it a stray part, far from the rest?")
     chosen = rng.permutation(sum(map(len, faces)))[:_POINTS]
-    return Survey(
+    return Visibility(
         mesh, np.concatenate(points)[chosen], np.concatenate(faces)[chosen], sightings.reshape(-1, 2), views
     )

@@ -7,19 +7,19 @@ import numpy as np
 from satpose_ros.geometry.boxes import box_around
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, random_rotation
-from satpose_ros.simulation.appearance import (
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.rendering.appearance import (
     Appearance,
     log_uniform,
     nominal_appearance,
     random_appearance,
     random_sun,
 )
-from satpose_ros.simulation.earth import earth_tile, random_earth
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.sensor import Sensor, random_sensor
-from satpose_ros.simulation.sky import add_glare, add_stars
-from satpose_ros.simulation.views import place
+from satpose_ros.simulation.rendering.earth import earth_tile, random_earth
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.rendering.sensor import Sensor, random_sensor
+from satpose_ros.simulation.rendering.sky import add_glare, add_stars
+from satpose_ros.simulation.rendering.views import place
 
 _EARTH_TILES = 24
 

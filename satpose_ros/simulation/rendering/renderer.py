@@ -12,8 +12,8 @@ import numpy as np
 from satpose_ros.errors import SatposeError
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, turn_z_toward
-from satpose_ros.simulation.appearance import Appearance
-from satpose_ros.simulation.mesh import Mesh, row_groups
+from satpose_ros.simulation.meshes.mesh import Mesh, row_groups
+from satpose_ros.simulation.rendering.appearance import Appearance
 
 _STAGES = {".vert": "vertex_shader", ".frag": "fragment_shader"}
 _SHADERS = Path(__file__).parent / "shaders"

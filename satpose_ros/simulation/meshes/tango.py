@@ -6,8 +6,8 @@ The body's corners and the antenna tips are SPEED's keypoints. The rest is good 
 import numpy as np
 import trimesh
 
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.primitives import ball, box, cell_grid, patch, rectangle, rod, truss
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.primitives import ball, box, cell_grid, patch, rectangle, rod, truss
 
 _HALF_X, _FRONT_Y, _BACK_Y, _TOP_Z = 0.37, 0.304, -0.264, 0.3215
 _PAINT = 0.0008

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from satpose_ros.simulation.appearance import log_uniform
+from satpose_ros.simulation.rendering.appearance import log_uniform
 
 
 @dataclass(frozen=True)

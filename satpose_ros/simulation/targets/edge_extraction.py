@@ -10,10 +10,10 @@ from scipy.spatial import cKDTree
 from satpose_ros.geometry.cloud import farthest_points
 from satpose_ros.geometry.edges import EdgeModel, view_directions
 from satpose_ros.geometry.pose import turn_z_toward, unit
-from satpose_ros.simulation.mesh import Mesh, row_groups
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.survey import Survey
-from satpose_ros.simulation.views import framing, place
+from satpose_ros.simulation.meshes.mesh import Mesh, row_groups
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.rendering.views import framing, place
+from satpose_ros.simulation.targets.visibility import Visibility
 
 # Lengths are shares of `_size_m`.
 _SPACING = 0.015
@@ -36,7 +36,7 @@ class _Lines:
     flat: np.ndarray
 
 
-def survey_edges(seen: Survey, more: Callable[[float], bool] = lambda share: True) -> EdgeModel:
+def extract_edges(seen: Visibility, more: Callable[[float], bool] = lambda share: True) -> EdgeModel:
     """Views are added while `more(share done)`. One that is left out takes its nearest neighbour's."""
     mesh, lines = seen.mesh, _mesh_lines(seen)
     line, points, length = _samples(mesh, lines)
@@ -71,12 +71,12 @@ def survey_edges(seen: Survey, more: Callable[[float], bool] = lambda share: Tru
         smooth=lines.smooth[line[keep]],
         width_m=width_m[keep].astype(np.float32),
         line=np.unique(line[keep], return_inverse=True)[1].astype(np.int32),
-        fitting=np.where(mesh.is_bulk[part], -1, part)[keep].astype(np.int32),
+        appendage=np.where(mesh.is_main_body[part], -1, part)[keep].astype(np.int32),
         visible=np.packbits(visible[keep], axis=1),
     )
 
 
-def _mesh_lines(seen: Survey) -> _Lines:
+def _mesh_lines(seen: Visibility) -> _Lines:
     """The bends, the borders of paint and the open borders. Outward is the side that a camera sees."""
     mesh = seen.mesh
     ends = np.column_stack([mesh.faces.ravel(), np.roll(mesh.faces, -1, axis=1).ravel()])
@@ -146,7 +146,7 @@ def _parallel_neighbours(
 
 
 def _visibility(
-    seen: Survey, points: np.ndarray, more: Callable[[float], bool]
+    seen: Visibility, points: np.ndarray, more: Callable[[float], bool]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Whether each sample shows in each view. Then in how many views the picture changes there, and
     in how many the sample bounds something broad against the sky.

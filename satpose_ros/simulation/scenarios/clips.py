@@ -6,9 +6,9 @@ import numpy as np
 
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, random_rotation
-from satpose_ros.simulation.flight import Flight
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.orbit import FlyAround
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.scenarios.flight import Flight
+from satpose_ros.simulation.scenarios.orbit import FlyAround
 
 CLIP_FRAMES, RATE_HZ = 30, 30
 # For Tango, the orbit lies between 5 and 10 m.

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import trimesh
 
-from satpose_ros.simulation.appearance import log_uniform
-from satpose_ros.simulation.mesh import Mesh, connected
+from satpose_ros.simulation.meshes.mesh import Mesh, connected
+from satpose_ros.simulation.rendering.appearance import log_uniform
 
 _MATERIALS = 40
 _TILE_PX = 64
@@ -56,7 +56,7 @@ def _patches(mesh: Mesh) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def _repeated_materials(mesh: Mesh) -> np.ndarray:
-    """Many equal patches that cover much of a craft are most likely its solar cells."""
+    """Many equal patches that cover much of a spacecraft are most likely its solar cells."""
     count, patch = len(mesh.albedo), _patches(mesh)
     largest, areas = np.zeros(count), np.bincount(mesh.material, mesh.areas, count)
     np.maximum.at(largest, mesh.material, np.bincount(patch, mesh.areas)[patch])

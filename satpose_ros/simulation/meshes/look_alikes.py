@@ -1,6 +1,6 @@
-"""Five craft after the first paper's descriptions. Its own models are not at hand, so these only look alike.
+"""Five spacecraft after the first paper's descriptions. Its models are not at hand, so these look alike.
 
-Each has the symmetry described, broken by a few ordinary fittings of at most a tenth of its length.
+Each has the symmetry described, broken by a few ordinary appendages of at most a tenth of its length.
 Changing one changes the published figures.
 """
 
@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import trimesh
 
-from satpose_ros.geometry.symmetry import CONTINUOUS, Turn
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.primitives import box, cell_grid, rod
+from satpose_ros.geometry.symmetry import CONTINUOUS, SymmetryAxis
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.primitives import box, cell_grid, rod
 
 _WHITE, _FOIL, _FRAME, _CELL, _DARK = 0.85, 0.55, 0.4, 0.1, 0.15
 Shapes = list[trimesh.Trimesh]
@@ -22,7 +22,7 @@ def a2100() -> Mesh:
     frames, cells = (_round_z(shapes, 2) for shapes in _wing(1.0, 7.0, 1.1, 0, 4))
     dish, sensor = _dish((0.1, 1.0, 0.8), (0, 1, 0.2), 1.3), box((-0.7, -0.1), (-0.8, -0.2), (1.8, 2.4))
     thruster = rod((0.5, -0.5, -1.8), (0.5, -0.5, -2.4), 0.25, 0.6, sides=16)
-    return _craft([box((-1, 1), (-1, 1), (-1.8, 1.8))], frames, cells, [dish], [sensor, thruster])
+    return _spacecraft([box((-1, 1), (-1, 1), (-1.8, 1.8))], frames, cells, [dish], [sensor, thruster])
 
 
 def cobe() -> Mesh:
@@ -30,7 +30,7 @@ def cobe() -> Mesh:
     body = [rod((0, 0, -2), (0, 0, 0.8), 2.2, sides=48), rod((0, 0, 0.8), (0, 0, 2), 2.2, 3.8, sides=48)]
     frames, cells = (_round_z(shapes, 3) for shapes in _wing(1.08, 4.7, 0.8, -1.0, 3))
     dish, sensor = _dish((0.45, 0.3, -2), (0.2, 0.2, -1), 0.8), box((-1.5, -1.05), (-0.1, 0.5), (-0.3, 0.4))
-    return _craft(body, frames, cells, [dish], [sensor, box((0.3, 1.0), (-1.0, -0.4), (2, 2.35))])
+    return _spacecraft(body, frames, cells, [dish], [sensor, box((0.3, 1.0), (-1.0, -0.4), (2, 2.35))])
 
 
 def early_bird() -> Mesh:
@@ -38,7 +38,9 @@ def early_bird() -> Mesh:
     frames, cells = (_round_z(shapes, 2) for shapes in _wing(0.5, 2.2, 0.5, 0.68, 2))
     dish, sensor = _dish((0.1, 0.5, -0.2), (0, 1, 0), 0.42), box((-0.4, -0.1), (-0.35, -0.05), (-0.95, -0.7))
     thruster = rod((0.25, -0.2, 0.7), (0.25, -0.2, 0.92), 0.1, 0.24, sides=16)
-    return _craft([box((-0.5, 0.5), (-0.5, 0.5), (-0.7, 0.7))], frames, cells, [dish], [sensor, thruster])
+    return _spacecraft(
+        [box((-0.5, 0.5), (-0.5, 0.5), (-0.7, 0.7))], frames, cells, [dish], [sensor, thruster]
+    )
 
 
 def fengyun() -> Mesh:
@@ -51,7 +53,7 @@ def fengyun() -> Mesh:
     cells = [rod((0, 0, z), (0, 0, z + 0.68), 2.1, sides=64) for z in (-0.74, 0.06)]
     light = [_dish((0.72, 0.1, 0.8), (0.3, 0, 1), 0.42), box((-0.62, -0.32), (0.95, 1.15), (-0.3, 0.1))]
     light += [box((-0.6, -0.3), (-1.12, -0.85), (0.3, 0.6))]
-    return _craft(
+    return _spacecraft(
         body, frames, cells, light, [rod((-0.3, -0.72, -0.8), (-0.3, -0.72, -1.1), 0.12, 0.3, sides=16)]
     )
 
@@ -62,15 +64,15 @@ def galileo() -> Mesh:
     booms = _round_z([rod((0.8, 0, 0), (6, 0, -0.4), 0.18, sides=12)], 3)
     ends = _round_z([rod((5.4, 0, -0.354), (6.3, 0, -0.423), 0.45, sides=16)], 3)
     light = [_dish((-0.5, 0.8, -0.9), (-0.5, 1, -0.2), 1.0), box((0.1, 0.9), (-0.7, 0), (-2.3, -1.6))]
-    return _craft(body, booms, ends, light, [box((0.5, 1.3), (0.3, 0.9), (1.4, 1.8))])
+    return _spacecraft(body, booms, ends, light, [box((0.5, 1.3), (0.3, 0.9), (1.4, 1.8))])
 
 
-def _about_z(order: int) -> Turn:
-    return Turn((0, 0, 1), (0, 0, 0), order, "declared")
+def _about_z(order: int) -> SymmetryAxis:
+    return SymmetryAxis((0, 0, 1), (0, 0, 0), order, "declared")
 
 
-# Each with the symmetry that its fittings break.
-LOOK_ALIKES: dict[str, tuple[Callable[[], Mesh], list[Turn]]] = {
+# Each with the symmetry that its appendages break.
+LOOK_ALIKES: dict[str, tuple[Callable[[], Mesh], list[SymmetryAxis]]] = {
     "a2100": (a2100, [_about_z(2)]),
     "cobe": (cobe, [_about_z(3)]),
     "early-bird": (early_bird, [_about_z(2)]),
@@ -79,7 +81,7 @@ LOOK_ALIKES: dict[str, tuple[Callable[[], Mesh], list[Turn]]] = {
 }
 
 
-def _craft(body: Shapes, frames: Shapes, cells: Shapes, light: Shapes, dark: Shapes) -> Mesh:
+def _spacecraft(body: Shapes, frames: Shapes, cells: Shapes, light: Shapes, dark: Shapes) -> Mesh:
     return Mesh.assemble([(_FOIL, body), (_FRAME, frames), (_CELL, cells), (_WHITE, light), (_DARK, dark)])
 
 

@@ -49,7 +49,7 @@ def model_card(folder: Path, manifest: Manifest, figures: Mapping[str, Figures],
         ),
         *_picture(folder / LOSS_PLOT, "The last run's losses"),
         "## Limits",
-        f"- The covariance assumes a craft within {1000 * manifest.mesh_tolerance_m:g} mm"
+        f"- The covariance assumes a spacecraft within {1000 * manifest.mesh_tolerance_m:g} mm"
         f" (1σ on each axis) of the mesh. It was scaled on {basis or 'nothing'}.\n"
         f"- Poses are given from an apparent size of {limits.min_size_px:.0f} px"
         f" to one of {limits.max_size_rad:.2f} rad.\n"

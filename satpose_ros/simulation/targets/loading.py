@@ -10,12 +10,12 @@ from scipy.spatial.transform import Rotation
 
 from satpose_ros.errors import SatposeError, reading
 from satpose_ros.runtime.bundle import MESH
-from satpose_ros.simulation.look_alikes import LOOK_ALIKES
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.mesh_files import read_mesh
-from satpose_ros.simulation.paint import with_likely_materials
-from satpose_ros.simulation.survey import survey
-from satpose_ros.simulation.tango import tango
+from satpose_ros.simulation.meshes.files import read_mesh
+from satpose_ros.simulation.meshes.look_alikes import LOOK_ALIKES
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.paint import with_likely_materials
+from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.targets.visibility import analyse_visibility
 
 BUILT_IN: dict[str, Callable[[], Mesh]] = {"tango": tango} | {
     name: one[0] for name, one in LOOK_ALIKES.items()
@@ -51,9 +51,9 @@ def load_target(target: str, placing: Placing | None = None) -> Mesh:
     with reading(path):
         vertices *= _unit_m(placing, stated_m, np.ptp(vertices, axis=0))
         logging.getLogger(__name__).info("%s is %s", path.name, size_text(np.ptp(vertices, axis=0)))
-        mesh = replace(mesh, vertices=vertices, surveyed_bulk=None)
+        mesh = replace(mesh, vertices=vertices, known_main_body=None)
         mesh = mesh if mesh.painted else with_likely_materials(mesh)
-        return replace(mesh, surveyed_bulk=survey(mesh).bulk())
+        return replace(mesh, known_main_body=analyse_visibility(mesh).main_body())
 
 
 def target_name(target: str) -> str:
@@ -87,7 +87,7 @@ def _rotation(text: str) -> np.ndarray:
         matrix = np.array([_AXES[word] for word in words])
         if np.linalg.det(matrix) < 0.5:
             raise SatposeError(
-                f"--body-from-mesh {text}: that would mirror or flatten the craft, not turn it"
+                f"--body-from-mesh {text}: that would mirror or flatten the spacecraft, not turn it"
             )
         return matrix
     try:

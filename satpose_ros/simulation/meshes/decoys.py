@@ -3,8 +3,8 @@
 import numpy as np
 import trimesh
 
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.primitives import ball, box, cell_grid, rod
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.primitives import ball, box, cell_grid, rod
 
 
 def random_decoy(rng: np.random.Generator) -> Mesh:
@@ -16,11 +16,11 @@ def random_decoy(rng: np.random.Generator) -> Mesh:
         ball((0, 0, 0), 2 * x),
     ]
     body = bodies[rng.choice(4, p=[0.35, 0.3, 0.3, 0.05])]
-    fittings: list[trimesh.Trimesh] = []
+    appendages: list[trimesh.Trimesh] = []
     for corner in body.vertices[rng.integers(len(body.vertices), size=rng.integers(1, 7))]:
         reach = corner + rng.normal(size=3) * rng.uniform(0.03, 0.25)
-        fittings.append(rod(corner, reach, rng.uniform(0.01, 0.08), sides=8))
-    groups = [(rng.uniform(0.2, 0.9), [body]), (rng.uniform(0.1, 0.9), fittings)]
+        appendages.append(rod(corner, reach, rng.uniform(0.01, 0.08), sides=8))
+    groups = [(rng.uniform(0.2, 0.9), [body]), (rng.uniform(0.1, 0.9), appendages)]
 
     length, half_width, height = rng.uniform(0.3, 1.2), rng.uniform(0.1, 0.4), rng.uniform(-z, z)
     columns, rows, gap = int(rng.integers(2, 9)), int(rng.integers(1, 6)), rng.uniform(0.005, 0.03)

@@ -1,4 +1,4 @@
-"""How a real craft differs from its mesh."""
+"""How a real spacecraft differs from its mesh."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -6,17 +6,17 @@ from functools import lru_cache
 import numpy as np
 import trimesh
 
-from satpose_ros.simulation.mesh import Mesh, row_groups
-from satpose_ros.simulation.primitives import box, rod
+from satpose_ros.simulation.meshes.mesh import Mesh, row_groups
+from satpose_ros.simulation.meshes.primitives import box, rod
 
 _KNOTS = 5
 
 
 def perturbed_vertices(mesh: Mesh, tolerance_m: float, rng: np.random.Generator) -> np.ndarray:
-    """Vertices of a craft built to `tolerance_m`, the standard deviation along each axis.
+    """Vertices of a spacecraft built to `tolerance_m`, the standard deviation along each axis.
 
     Each axis is stretched unevenly, which moves faces and yet keeps paint on top of them.
-    Each solid fitting then slips on its own by as much again.
+    Each solid appendage then slips on its own by as much again.
     """
     shifts = np.empty_like(mesh.vertices)
     for axis, along in enumerate(mesh.vertices.T):
@@ -25,7 +25,7 @@ def perturbed_vertices(mesh: Mesh, tolerance_m: float, rng: np.random.Generator)
     for normal, members, basis in _slanted_panels(mesh):
         lift = shifts[members] @ normal
         shifts[members] += np.outer(basis @ (lift @ basis) - lift, normal)
-    slips = rng.normal(0, tolerance_m, (len(mesh.is_fitting), 3)) * mesh.is_fitting[:, None]
+    slips = rng.normal(0, tolerance_m, (len(mesh.is_appendage), 3)) * mesh.is_appendage[:, None]
     return mesh.vertices + shifts + slips[mesh.part]
 
 
@@ -33,7 +33,7 @@ def with_clutter(mesh: Mesh, rng: np.random.Generator) -> Mesh:
     """The mesh with small boxes and struts that its maker left out."""
     surface, size_m = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False), mesh.reach_m
     spots = trimesh.sample.sample_surface(surface, rng.integers(1, 25), seed=rng.integers(2**31))[0]
-    corners = mesh.bulk[rng.integers(len(mesh.bulk), size=rng.integers(1, 12))]
+    corners = mesh.main_body[rng.integers(len(mesh.main_body), size=rng.integers(1, 12))]
     struts = [
         rod(spot, spot + size_m * rng.normal(0, 0.05, 3), size_m * rng.uniform(0.01, 0.03))
         for spot in [*corners, *spots[::2]]
@@ -50,7 +50,7 @@ def with_clutter(mesh: Mesh, rng: np.random.Generator) -> Mesh:
         material=np.concatenate([mesh.material, extra.material + len(mesh.albedo)]),
         albedo=np.concatenate([mesh.albedo, extra.albedo]),
         uv=None if mesh.uv is None else np.vstack([mesh.uv, np.zeros((len(extra.faces), 3, 2))]),
-        surveyed_bulk=mesh.bulk,
+        known_main_body=mesh.main_body,
     )
 
 

@@ -14,9 +14,9 @@ from scipy.spatial import ConvexHull
 
 from satpose_ros.geometry.pose import unit
 
-# A part is bulk when its second extent is at least this share of the largest part's.
+# A part is main body when its second extent is at least this share of the largest part's.
 _BULK_WIDTH = 0.3
-# A crop shows this many of the bulk's radii.
+# A crop shows this many of the main body's radii.
 _REACH = 1.5
 
 
@@ -25,7 +25,7 @@ class Mesh:
     """`material` (faces,) indexes `albedo`.
 
     `textures` are some materials' square gains on their albedo, with a mean of 1. They repeat, and
-    `uv` (faces, 3, 2) places them. `surveyed_bulk` is for a mesh whose parts say nothing of its bulk.
+    `uv` (faces, 3, 2) places them. `surveyed_bulk` is for a mesh whose parts say nothing of its main body.
     """
 
     vertices: np.ndarray
@@ -34,7 +34,7 @@ class Mesh:
     albedo: np.ndarray
     textures: Mapping[int, np.ndarray] = field(default_factory=dict)
     uv: np.ndarray | None = None
-    surveyed_bulk: np.ndarray | None = None
+    known_main_body: np.ndarray | None = None
 
     @staticmethod
     def assemble(groups: Sequence[tuple[float, Sequence[trimesh.Trimesh]]]) -> Mesh:
@@ -66,7 +66,7 @@ class Mesh:
 
     @property
     def painted(self) -> bool:
-        """Whether the mesh says anything of the craft's colours."""
+        """Whether the mesh says anything of the spacecraft's colours."""
         return bool(self.textures) or bool(np.ptp(self.albedo) > 0)
 
     @cached_property
@@ -99,21 +99,21 @@ class Mesh:
         return -np.sort(np.minimum.reduceat(along, starts) - np.maximum.reduceat(along, starts), axis=1)
 
     @cached_property
-    def is_bulk(self) -> np.ndarray:
+    def is_main_body(self) -> np.ndarray:
         """For each part, whether it is a body or a panel rather than a boom or a fitting."""
         return self.part_extents[:, 1] >= _BULK_WIDTH * self.part_extents[:, 1].max()
 
     @cached_property
-    def is_fitting(self) -> np.ndarray:
+    def is_appendage(self) -> np.ndarray:
         """For each part, whether it is small and solid. A sheet that thin is paint, or a solar cell."""
-        return ~self.is_bulk & (self.part_extents[:, 2] > 0.05 * self.part_extents[:, 1])
+        return ~self.is_main_body & (self.part_extents[:, 2] > 0.05 * self.part_extents[:, 1])
 
     @cached_property
-    def bulk(self) -> np.ndarray:
-        """The corners (n, 3) of the hull around the bulk. The detector's box holds these."""
-        if self.surveyed_bulk is not None:
-            return self.surveyed_bulk
-        return hull(self.vertices[self.is_bulk[self.part]])
+    def main_body(self) -> np.ndarray:
+        """The corners (n, 3) of the hull around the main body. The detector's box holds these."""
+        if self.known_main_body is not None:
+            return self.known_main_body
+        return hull(self.vertices[self.is_main_body[self.part]])
 
     @cached_property
     def outline(self) -> np.ndarray:
@@ -122,7 +122,7 @@ class Mesh:
 
     @cached_property
     def centre(self) -> np.ndarray:
-        return (self.bulk.min(axis=0) + self.bulk.max(axis=0)) / 2
+        return (self.main_body.min(axis=0) + self.main_body.max(axis=0)) / 2
 
     @cached_property
     def radius_m(self) -> float:
@@ -131,8 +131,8 @@ class Mesh:
 
     @cached_property
     def diameter_m(self) -> float:
-        """Of the sphere about `centre` that holds the bulk."""
-        return 2 * float(np.linalg.norm(self.bulk - self.centre, axis=1).max())
+        """Of the sphere about `centre` that holds the main body."""
+        return 2 * float(np.linalg.norm(self.main_body - self.centre, axis=1).max())
 
     @property
     def reach_m(self) -> float:

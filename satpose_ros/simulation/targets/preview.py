@@ -6,11 +6,11 @@ import numpy as np
 from satpose_ros.geometry.boxes import box_around
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import unit
-from satpose_ros.simulation.appearance import nominal_appearance
-from satpose_ros.simulation.mesh import Mesh
-from satpose_ros.simulation.renderer import Renderer
-from satpose_ros.simulation.targets import size_text
-from satpose_ros.simulation.views import place
+from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.rendering.appearance import nominal_appearance
+from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.rendering.views import place
+from satpose_ros.simulation.targets.loading import size_text
 
 _TILE_PX = 400
 _AXES = {"x": (255, 70, 70), "y": (70, 230, 70), "z": (90, 140, 255)}
@@ -45,10 +45,10 @@ def _tile(renderer: Renderer, label: str, eye: np.ndarray) -> np.ndarray:
     render = renderer.render(camera, pose, nominal_appearance(mesh, unit(np.array([-0.4, -0.5, -1]))))
     grey = (render.light @ [0.9, 0.5, 0.2]).clip(0, 1)[..., None] ** 0.45
     tile = (255 * grey + (1 - render.coverage[..., None]) * [16, 24, 48]).clip(0, 255).astype(np.uint8)
-    box = box_around(camera.project(pose.apply(mesh.bulk))).astype(int).tolist()
+    box = box_around(camera.project(pose.apply(mesh.main_body))).astype(int).tolist()
     cv2.rectangle(tile, box[:2], box[2:], (255, 200, 40))
 
-    # The origin may lie far outside the craft. The axes are then drawn from its middle.
+    # The origin may lie far outside the spacecraft. The axes are then drawn from its middle.
     far = bool(np.linalg.norm(mesh.centre) > 1.05 * mesh.radius_m)
     ends = np.vstack([np.zeros(3), 0.6 * mesh.radius_m * np.eye(3)]) + far * mesh.centre
     origin, *tips = camera.project(pose.apply(ends)).astype(int).tolist()

@@ -1,0 +1,1 @@
+"""Triangle meshes: files, built-in spacecraft, paint and manufacturing error."""

@@ -1,0 +1,1 @@
+"""From a mesh, a pose and a light to a camera's image."""

@@ -1,0 +1,1 @@
+"""Fitting a bundle's covariance and confidence to frames with ground truth."""

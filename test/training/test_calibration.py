@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from satpose_ros.training.calibration.appendage import fit_covariance_scale, fit_gate
 
 from satpose_ros import Estimate, Pose
 from satpose_ros.evaluation.metrics import pose_figures
@@ -10,6 +9,7 @@ from satpose_ros.simulation.meshes.decoys import random_decoy
 from satpose_ros.simulation.meshes.tango import tango
 from satpose_ros.simulation.scenarios.scenes import empty_frame
 from satpose_ros.simulation.scenarios.sets import FrameSet
+from satpose_ros.training.calibration.fitting import fit_covariance_scale, fit_gate
 
 
 def test_known_factors_are_recovered():

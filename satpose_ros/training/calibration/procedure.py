@@ -20,8 +20,8 @@ from satpose_ros.geometry.pose import Pose
 from satpose_ros.runtime.bundle import CARD, MESH, Bundle, write_manifest
 from satpose_ros.simulation.meshes.files import read_mesh
 from satpose_ros.simulation.scenarios.sets import FrameSet
-from satpose_ros.training.calibration.appendage import MIN_FRAMES, fit_covariance_scale, fit_gate, fit_sizes
 from satpose_ros.training.calibration.card import model_card
+from satpose_ros.training.calibration.fitting import MIN_FRAMES, fit_covariance_scale, fit_gate, fit_sizes
 from satpose_ros.training.photos import Labelled, read_photo
 from satpose_ros.training.workers import Report, cores, run_jobs
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from satpose_ros.errors import reading
 from satpose_ros.formats.documents import read_json, read_yaml
-from satpose_ros.geometry.camera import Camera
+from satpose_ros.formats.stereo import StereoFrame, with_stereo_frame
+from satpose_ros.geometry.camera import Camera, Sensor
 
 _MAX_BYTES = 2**20
 _FISHEYE = ("equidistant", "fisheye", "equi")
@@ -20,7 +21,7 @@ _PINHOLE = ("", "none", "plumb_bob", "rational_polynomial", "radtan")
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A full sensor's calibration, in ROS's terms. `k` and `p` are flat and row-major."""
+    """A full sensor's calibration, in ROS's terms. `k`, `p` and `r` are flat and row-major."""
 
     width: int
     height: int
@@ -28,13 +29,24 @@ class Calibration:
     model: str
     d: np.ndarray
     p: np.ndarray = field(default_factory=lambda: np.zeros(12))
+    r: np.ndarray = field(default_factory=lambda: np.zeros(9))
 
-    def camera(self, rectified: bool = False) -> Camera:
-        if self.k.size != 9 or self.p.size != 12:
-            raise ValueError("the camera matrix needs 9 numbers, and the projection matrix 12")
-        if rectified:
-            matrix = self.p.reshape(3, 4)[:, :3] if self.p.any() else self.k.reshape(3, 3)
-            return Camera(self.width, self.height, matrix)
+    def camera(self, rectified: bool = False, stereo_frame: StereoFrame = "auto") -> Camera:
+        if self.k.size != 9 or self.p.size != 12 or self.r.size != 9:
+            raise ValueError("the camera matrix needs 9 numbers, the rectification 9, and the projection 12")
+        camera = self._rectified_camera() if rectified else self._raw_camera()
+        return with_stereo_frame(camera, self.r, self.p, rectified, stereo_frame)
+
+    def _rectified_camera(self) -> Camera:
+        matrix = self.p.reshape(3, 4)[:, :3] if self.p.any() else self.k.reshape(3, 3)
+        # Turning the image, or undoing a lens, moves its principal point. K still holds the sensor's.
+        warped = self.d.any() or (self.r.any() and not np.allclose(self.r, np.eye(3).ravel()))
+        sensor = (
+            Sensor(self.width, self.height, *self.k[[2, 5]].tolist()) if warped and self.k[0] > 0 else None
+        )
+        return Camera(self.width, self.height, matrix, sensor=sensor)
+
+    def _raw_camera(self) -> Camera:
         model, lens = self.model.strip().lower(), self.d
         if model in _FISHEYE:
             lens = lens if lens[4:].any() else lens[:4]
@@ -47,13 +59,13 @@ class Calibration:
         return Camera(self.width, self.height, self.k.reshape(3, 3), lens, fisheye=model in _FISHEYE)
 
 
-def read_camera(path: str | Path, rectified: bool = False) -> Camera:
+def read_camera(path: str | Path, rectified: bool = False, stereo_frame: StereoFrame = "auto") -> Camera:
     """Read a ROS, OpenCV, Kalibr or SPEED+ calibration file. `camchain.yaml:cam1` picks a camera."""
     name, kalibr_camera = re.fullmatch(r"(.*?)(?::(cam\d+))?", str(path), re.DOTALL).groups()  # type: ignore[union-attr]
     path = Path(name).expanduser()
     with reading(path):
         content = (read_json if path.suffix.lower() == ".json" else read_yaml)(path, _MAX_BYTES)
-        return _calibration(content, kalibr_camera).camera(rectified)
+        return _calibration(content, kalibr_camera).camera(rectified, stereo_frame)
 
 
 def write_camera(path: Path, camera: Camera) -> None:
@@ -65,6 +77,15 @@ def write_camera(path: Path, camera: Camera) -> None:
 def binned(camera: Camera, binning: tuple[int, int], region: tuple[int, int, int, int]) -> Camera:
     """The camera of a `region` (left, top, width, height) of the sensor, binned. Zeros mean all of it."""
     left, top, width, height = region
+    if left + width > camera.width or top + height > camera.height:
+        # Some drivers state the region's size for the sensor's. K must then fit a sensor that holds it.
+        middle_x, middle_y = camera.whole_sensor.x, camera.whole_sensor.y
+        if left + width > 2.2 * middle_x or top + height > 2.2 * middle_y:
+            raise ValueError(
+                f"the region of interest, {width}x{height} at ({left}, {top}), lies outside the "
+                f"{camera.width}x{camera.height} sensor: K must describe the whole sensor"
+            )
+        camera = replace(camera, sensor=Sensor(round(2 * middle_x), round(2 * middle_y), middle_x, middle_y))
     cut = camera.window(left, top, width or camera.width, height or camera.height)
     x, y = max(binning[0], 1), max(binning[1], 1)
     shrink = np.array([[1 / x, 0, (1 / x - 1) / 2], [0, 1 / y, (1 / y - 1) / 2], [0, 0, 1]])
@@ -85,8 +106,9 @@ def _calibration(content: Any, kalibr_camera: str | None) -> Calibration:
         fisheye = str(content.get("fisheye_model", "0")) != "0"
         model = str(content.get("distortion_model", "fisheye" if fisheye else ""))
         p = _numbers(content, "projection_matrix") if "projection_matrix" in content else np.zeros(12)
+        r = _numbers(content, "rectification_matrix") if "rectification_matrix" in content else np.zeros(9)
         lens = _numbers(content, "distortion_coefficients")
-        return Calibration(*size, _numbers(content, "camera_matrix"), model, lens, p)
+        return Calibration(*size, _numbers(content, "camera_matrix"), model, lens, p, r)
     if "cam0" in keys and isinstance(content["cam0"], dict):
         if "cam1" in keys:
             logging.getLogger(__name__).warning(

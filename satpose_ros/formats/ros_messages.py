@@ -7,6 +7,7 @@ import numpy as np
 from satpose_ros.estimation.results import Frame, Rejection, Status
 from satpose_ros.formats.calibration import Calibration, binned
 from satpose_ros.formats.images import decode_image, decode_raw
+from satpose_ros.formats.stereo import StereoFrame, in_named_frame
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose
 
@@ -29,17 +30,19 @@ def info_topic_beside(image_topic: str) -> str:
     return f"{namespace}{slash}camera_info"
 
 
-def info_to_camera(info: Any, rectified: bool) -> Camera | Rejection:
+def info_to_camera(info: Any, rectified: bool, stereo_frame: StereoFrame = "auto") -> Camera | Rejection:
+    """With `auto`, each image's own header settles a stereo camera's frame, in `message_to_frame`."""
     # ROS 1 names these in capitals.
-    k, d, p = (
-        np.array(getattr(info, name), dtype=float) for name in ("kdp" if hasattr(info, "k") else "KDP")
+    k, d, p, r = (
+        np.array(getattr(info, name), dtype=float) for name in ("kdpr" if hasattr(info, "k") else "KDPR")
     )
     region = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
     try:
-        whole = Calibration(info.width, info.height, k, info.distortion_model, d, p).camera(rectified)
-        return binned(whole, (info.binning_x, info.binning_y), region)
+        whole = Calibration(info.width, info.height, k, info.distortion_model, d, p, r)
+        camera = binned(whole.camera(rectified, stereo_frame), (info.binning_x, info.binning_y), region)
     except ValueError as error:
         return Rejection(Status.BAD_CALIBRATION, f"camera_info: {error}")
+    return in_named_frame(camera, info.header.frame_id, quiet=True)
 
 
 def message_to_frame(message: Any, camera: Camera | Rejection) -> Frame | Rejection:
@@ -54,7 +57,9 @@ def message_to_frame(message: Any, camera: Camera | Rejection) -> Frame | Reject
             image = decode_raw(message.data, message.encoding, *size, bool(message.is_bigendian))
     except ValueError as error:
         return Rejection(Status.BAD_IMAGE, str(error))
-    return Frame(image, camera, stamp_to_seconds(message.header.stamp))
+    return Frame(
+        image, in_named_frame(camera, message.header.frame_id), stamp_to_seconds(message.header.stamp)
+    )
 
 
 def pose_numbers(message: Any) -> list[float]:

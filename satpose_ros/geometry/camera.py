@@ -9,20 +9,41 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from satpose_ros.geometry.pose import unit
+from satpose_ros.geometry.pose import Pose, unit
 
 _UNTIL_EXACT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)
+# How far the principal point may lie from the sensor's middle, in widths and heights: along one axis, and
+# along both toward the top left or the bottom right, which is where a change of resolution moves it.
+_MAX_OFFSET, _MAX_DIAGONAL_OFFSET = 0.12, 0.08
+# No sensor is square and narrower than this. Such an image is a crop, or was resized for a network.
+_MIN_SQUARE_SENSOR_PX = 320
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """The size of a whole frame, and the principal point in it."""
+
+    width: int
+    height: int
+    x: float
+    y: float
 
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """`distortion` is in OpenCV's order: 4, 5 or 8 numbers, or 4 for a `fisheye` lens."""
+    """`distortion` is in OpenCV's order: 4, 5, 8, 12 or 14 numbers, or 4 for a `fisheye` lens.
+
+    The methods work in the optical frame, which `matrix` describes. Where an image's header names another,
+    as in a stereo pair, `frame_from_optical` leads there. `sensor` is what the image was cut from, if it was.
+    """
 
     width: int
     height: int
     matrix: np.ndarray
     distortion: np.ndarray = field(default_factory=lambda: np.zeros(5))
     fisheye: bool = False
+    frame_from_optical: Pose | None = None
+    sensor: Sensor | None = None
 
     def __post_init__(self) -> None:
         if self.width <= 0 or self.height <= 0:
@@ -33,7 +54,7 @@ class Camera:
             raise ValueError("the focal length is not positive: the camera is not calibrated")
         if math.dist(self.matrix[2], (0, 0, 1)) > 1e-5:
             raise ValueError("the camera matrix does not end in 0, 0, 1: is it transposed?")
-        if len(self.distortion) not in ((4,) if self.fisheye else (4, 5, 8)):
+        if len(self.distortion) not in ((4,) if self.fisheye else (4, 5, 8, 12, 14)):
             raise ValueError(f"this lens model cannot take {len(self.distortion)} coefficients")
 
     @staticmethod
@@ -47,14 +68,42 @@ class Camera:
         return math.sqrt(self.matrix[0, 0] * self.matrix[1, 1])
 
     def same_as(self, other: Camera) -> bool:
-        return all(np.array_equal(getattr(self, one.name), getattr(other, one.name)) for one in fields(self))
+        return type(self) is type(other) and all(
+            _equal(getattr(self, one.name), getattr(other, one.name)) for one in fields(self)
+        )
+
+    @property
+    def whole_sensor(self) -> Sensor:
+        return self.sensor or Sensor(self.width, self.height, *self.matrix[:2, 2].tolist())
+
+    def off_centre(self) -> str | None:
+        """Why the principal point is too far from the sensor's middle to be believed, or None."""
+        sensor = self.whole_sensor
+        fitting_width, fitting_height = round(2 * sensor.x + 0.25), round(2 * sensor.y + 0.25)
+        offsets = (sensor.x + 0.5) / sensor.width - 0.5, (sensor.y + 0.5) / sensor.height - 0.5
+        diagonal = max(min(offsets), -max(offsets))
+        if max(map(abs, offsets)) <= _MAX_OFFSET and diagonal <= _MAX_DIAGONAL_OFFSET:
+            return None
+        # A crop's principal point may lie anywhere. A resized frame's is still the middle of a usual sensor.
+        fits_a_sensor = fitting_width >= 600 and 1.2 * fitting_height < fitting_width < 1.9 * fitting_height
+        if sensor.width == sensor.height < _MIN_SQUARE_SENSOR_PX and not fits_a_sensor:
+            return None
+        fit = (
+            f"an image of about {fitting_width}x{fitting_height}"
+            if min(sensor.x, sensor.y) > 1
+            else "no image"
+        )
+        return (
+            f"the principal point ({sensor.x:.1f}, {sensor.y:.1f}) is far from the middle of the "
+            f"{sensor.width}x{sensor.height} sensor: the camera matrix would fit {fit}"
+        )
 
     def window(self, left: float, top: float, width: int, height: int, zoom: float = 1) -> Camera:
         """The camera of a `width` by `height` image: this one cut at a corner, then magnified."""
         shift = (zoom - 1) / 2
         new_from_old = [[zoom, 0, shift - zoom * left], [0, zoom, shift - zoom * top], [0, 0, 1]]
         matrix = np.array(new_from_old) @ self.matrix
-        return replace(self, width=width, height=height, matrix=matrix)
+        return replace(self, width=width, height=height, matrix=matrix, sensor=self.whole_sensor)
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Pixels (n, 2) of points (n, 3) in the optical frame."""
@@ -93,6 +142,12 @@ class Camera:
     def contains(self, pixels: np.ndarray) -> np.ndarray:
         x, y = pixels.T
         return (x >= -0.5) & (y >= -0.5) & (x <= self.width - 0.5) & (y <= self.height - 0.5)
+
+
+def _equal(one: object, other: object) -> bool:
+    if isinstance(one, Pose) and isinstance(other, Pose):
+        return _equal(one.rotation, other.rotation) and _equal(one.position, other.position)
+    return np.array_equal(np.asarray(one), np.asarray(other))
 
 
 def speed_camera() -> Camera:

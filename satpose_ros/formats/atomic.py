@@ -1,0 +1,134 @@
+"""Writing a file, a set of files or a folder, all or nothing.
+
+Each function yields drafts to write to. They take their places when the block ends. If it raises, or is
+interrupted, the old files stay. An OSError, such as a full disk, becomes one line that names the output.
+"""
+
+import os
+import secrets
+import shutil
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import FrameType
+
+from satpose_ros.errors import SatposeError
+
+DRAFT_PREFIX = ".satpose-draft-"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft of one file, with the same suffix."""
+    with replacing_files([path]) as (draft,):
+        yield draft
+
+
+@contextmanager
+def replacing_files(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """A draft of each file. All of them change, or none."""
+    # A link stays a link: the file that it points to is replaced.
+    targets = [path.resolve() for path in paths]
+    drafts = [_draft_in(target.parent, path.suffix) for path, target in zip(paths, targets, strict=True)]
+    with ExitStack() as stack:
+        for path, draft in zip(paths, drafts, strict=True):
+            with writing(path):
+                draft.touch(exist_ok=False)
+            stack.callback(_remove, draft)
+        with writing(*paths):
+            yield drafts
+            _commit(drafts, targets)
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """An empty folder, whose entries replace those of the same names in `folder`. The others there stay."""
+    target = folder.resolve()
+    # An existing folder may be a mount point or a shell's working directory, so it is never moved.
+    existed = target.is_dir()
+    draft = _draft_in(target if existed else target.parent)
+    with ExitStack() as stack, writing(folder):
+        if target.exists() and not existed:
+            raise SatposeError(f"{folder}: it is a file, not a folder")
+        draft.mkdir(parents=True)
+        stack.callback(_remove, draft)
+        yield draft
+        entries = sorted(draft.iterdir()) if existed else [draft]
+        _commit(entries, [target / entry.name for entry in entries] if existed else [target])
+
+
+@contextmanager
+def writing(*paths: Path) -> Iterator[None]:
+    """Turn a failure to write into an error that names the paths."""
+    try:
+        yield
+    except OSError as error:
+        names = ", ".join(map(str, paths))
+        raise SatposeError(f"{names}: cannot be written: {error.strerror or error}") from error
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C and termination back until the block has ended."""
+    held: list[int] = []
+    try:
+        with _on_stop(lambda number, _: held.append(number)):
+            yield
+    finally:
+        for number in held[:1]:
+            signal.raise_signal(number)
+
+
+@contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """Let `kill`, or a closed terminal, unwind the stack as Ctrl-C does, so that no draft is left behind."""
+    with _on_stop(signal.default_int_handler):
+        yield
+
+
+@contextmanager
+def _on_stop(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    with ExitStack() as stack:
+        # Only the main thread is interrupted. A signal that is ignored, as under nohup, stays so.
+        for number in _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+def _draft_in(folder: Path, suffix: str = "") -> Path:
+    return folder / f"{DRAFT_PREFIX}{secrets.token_hex(4)}{suffix}"
+
+
+def _commit(drafts: Sequence[Path], targets: Sequence[Path]) -> None:
+    for draft, target in zip(drafts, targets, strict=True):
+        if draft.is_file():
+            # A full disk may show only now, and a power cut must not leave an empty file under the name.
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+            if target.is_dir():
+                raise SatposeError(f"{target}: it is a folder, not a file")
+            if target.is_file():
+                shutil.copymode(target, draft)
+    with uninterrupted(), ExitStack() as undo:
+        set_aside = []
+        for draft, target in zip(drafts, targets, strict=True):
+            # The last file needs no way back, so a lone file is replaced in one step.
+            if target.exists() and (draft != drafts[-1] or draft.is_dir()):
+                set_aside.append(target.rename(_draft_in(target.parent)))
+                undo.callback(set_aside[-1].rename, target)
+            draft.replace(target)
+            undo.callback(target.rename, draft)
+        undo.pop_all()
+        for old in set_aside:
+            _remove(old)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 from setuptools import Extension, find_packages, setup
 
 NAME = "satpose_ros"
-SIM = ["moderngl>=5.10", "trimesh>=5.2", "basemap-data>=1.3"]
+SIM = ["moderngl>=5.10", "trimesh>=5.2", "mapbox-earcut>=1.0", "basemap-data>=1.3"]
 # What trimesh needs for Draco, COLLADA, STEP, and text that is not UTF-8.
 MESH_FORMATS = ["DracoPy>=1.4", "pycollada>=0.8", "cascadio>=0.0.16", "charset-normalizer>=3"]
 ROS_MESSAGES = ["sensor-msgs", "geometry-msgs", "diagnostic-msgs", "nav-msgs", "std-srvs"]
@@ -57,7 +57,8 @@ setup(
         *(files(f"models/{name}", "README.md") for name in ("tango", "tango_s6")),
     ],
     install_requires=[
-        "numpy>=1.21",
+        "numba>=0.61",
+        "numpy>=1.24",
         "scipy>=1.8",
         # JetPack has an OpenCV of its own.
         "opencv-python-headless>=4.5; 'tegra' not in platform_release",

@@ -174,9 +174,10 @@ def test_too_many_faces_are_refused(tmp_path, monkeypatch, kind):
         load_target(saved(tmp_path, f"a.{kind}", block().export(file_type=kind)), Placing("m"))
 
 
-@pytest.mark.parametrize("kind", ["glb", "stl"])
+@pytest.mark.parametrize("kind", ["glb", "stl", "ply", "obj"])
 def test_damage_anywhere_gives_a_mesh_or_one_line(tmp_path, kind):
-    rng, clean, refused = np.random.default_rng(0), block().export(file_type=kind), 0
+    block().export(tmp_path / f"a.{kind}")
+    rng, clean, refused = np.random.default_rng(0), (tmp_path / f"a.{kind}").read_bytes(), 0
     for _ in range(60):
         data = np.frombuffer(clean, np.uint8).copy()
         data[rng.integers(len(data), size=6)] = rng.integers(256, size=6)

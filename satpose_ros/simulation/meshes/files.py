@@ -1,6 +1,7 @@
 """Mesh files of any format in, and GLB out."""
 
 import io
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +13,13 @@ from trimesh.visual.material import PBRMaterial
 
 from satpose_ros.errors import SatposeError, reading
 from satpose_ros.simulation.meshes.mesh import Mesh, row_groups
+from satpose_ros.simulation.meshes.obj import read_obj
+from satpose_ros.simulation.meshes.ply import read_ply
 
 MAX_FACES, MAX_BYTES = 1_000_000, 200 * 2**20
 FORMATS = (".glb", ".gltf", ".obj", ".stl", ".ply", ".dae", ".step", ".stp")
+# trimesh and Assimp both cut concave faces wrongly, and each misreads other common forms of these two.
+_POLYGON_READERS = {".obj": read_obj, ".ply": read_ply}
 _GREY = 0.5
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
 _GAMMA = 2.2
@@ -74,24 +79,28 @@ def _parse(path: Path) -> trimesh.Scene:
         raise ValueError(f"not a mesh format that can be read ({', '.join(FORMATS)})")
     if not (data := path.read_bytes()).strip():
         raise ValueError("the file is empty")
-    if suffix == ".obj":
-        data = _plain_obj(data)
-    if (marker := {".obj": b"\nf ", ".stl": b"endfacet"}.get(suffix)) and marker in data:
-        _check_count(data.count(marker))
+    if declared := _declared_faces(suffix, data):
+        _check_count(declared)
     try:
+        if suffix in _POLYGON_READERS:
+            return trimesh.Scene(_POLYGON_READERS[suffix](path, data))
         resolver = trimesh.resolvers.FilePathResolver(str(path))
-        return trimesh.load_scene(io.BytesIO(data), file_type=suffix[1:], resolver=resolver, process=False)
+        scene = trimesh.load_scene(io.BytesIO(data), file_type=suffix[1:], resolver=resolver, process=False)
+        if suffix == ".stl" and sum(len(shape.faces) for shape in scene.geometry.values()) < declared:
+            raise ValueError("it is cut off, or a solid has no `endsolid`")
+        return scene
     except ModuleNotFoundError:
         raise
-    except Exception as error:  # Each of trimesh's parsers fails in ways of its own.
+    except Exception as error:  # Each parser fails in ways of its own.
         raise SatposeError(f"{path}: not a readable {suffix[1:].upper()} file ({error})") from error
 
 
-def _plain_obj(data: bytes) -> bytes:
-    """trimesh skips a line that has a tab, an indent or a byte-order mark, and says nothing."""
-    return b"".join(
-        b"\n" + b" ".join(line.split()) for line in data.removeprefix(b"\xef\xbb\xbf").splitlines()
-    )
+def _declared_faces(suffix: str, data: bytes) -> int:
+    """A quick count of the polygons in a format that is slow to parse, or else 0."""
+    if suffix == ".ply":
+        return int(found[1]) if (found := re.search(rb"element\s+face\s+(\d+)", data[: 2**16])) else 0
+    marker = {".obj": b"\nf ", ".stl": b"endfacet"}.get(suffix)
+    return data.lower().count(marker) if marker else 0
 
 
 def _check_count(faces: int) -> None:

@@ -12,8 +12,8 @@ START_S = 1_700_000_000
 class Recorder:
     """Times are in seconds after `START_S`."""
 
-    def __init__(self, folder, kind="mcap"):
-        self.ros1 = kind == "ros1"
+    def __init__(self, folder, kind="mcap", pack=bytes):
+        self.ros1, self.pack = kind == "ros1", pack
         self.path = folder / ("flight.bag" if self.ros1 else "flight")
         self.types = get_typestore(Stores.ROS1_NOETIC if self.ros1 else Stores.ROS2_HUMBLE)
         if self.ros1:
@@ -73,7 +73,7 @@ class Recorder:
             self.connections[topic] = self.writer.add_connection(topic, kind, typestore=self.types)
         data = (self.types.serialize_ros1 if self.ros1 else self.types.serialize_cdr)(message, kind)
         # A recorder hears each message a little after its stamp.
-        self.writer.write(self.connections[topic], nanoseconds(time_s + 0.03), spoil(data))
+        self.writer.write(self.connections[topic], nanoseconds(time_s + 0.03), self.pack(spoil(data)))
 
 
 def nanoseconds(time_s):

@@ -15,6 +15,7 @@ from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.formats.dataset import Dataset
 from satpose_ros.formats.labelled import as_dataset
 from satpose_ros.formats.sources import InputOptions
+from satpose_ros.formats.stereo import STEREO_FRAME_HELP
 from satpose_ros.runtime.manifest import ATTITUDE_NETWORKS, POSE_NETWORKS, PoseNetwork
 
 
@@ -23,6 +24,13 @@ class Runtime(str, Enum):
     TENSORRT = "tensorrt"
     TENSORRT_INT8 = "tensorrt_int8"
     CPU = "cpu"
+
+
+class Stereo(str, Enum):
+    AUTO = "auto"
+    LEFT = "left"
+    OWN = "own"
+    RECTIFIED = "rectified"
 
 
 class LossName(str, Enum):
@@ -39,6 +47,7 @@ CameraFile = Annotated[
     typer.Option("--camera", help="A ROS, OpenCV, Kalibr or SPEED+ calibration. Default: the input's own."),
 ]
 Rectified = Annotated[bool, typer.Option("--rectified", help="The images are rectified: use P, not K and D.")]
+StereoFrame = Annotated[Stereo, typer.Option(help=STEREO_FRAME_HELP)]
 ImageTopic = Annotated[str | None, typer.Option(help="For a bag with several cameras.")]
 InfoTopic = Annotated[
     str | None, typer.Option(help="A bag's camera info. Default: the one beside the images.")
@@ -46,12 +55,15 @@ InfoTopic = Annotated[
 Tracking = Annotated[bool, typer.Option(help="In a bag or a video, let the last pose place the crop.")]
 TruthSource = Annotated[
     str | None,
-    typer.Option("--truth", help="A pose topic, a test bed's .yaml file or a .tum file. Default: truth."),
+    typer.Option(
+        "--truth", help="A pose topic, a test bed's .yaml file, or a .tum or .csv file. Default: truth."
+    ),
 ]
 PoseFile = Annotated[
-    Path | None, typer.Option("--output", help="Also write the poses to a .csv, .tum or .mcap file.")
+    list[Path] | None,
+    typer.Option("--output", help="Also write the poses to a .csv, .tum or .mcap file. May be repeated."),
 ]
-ReportFile = Annotated[Path | None, typer.Option("--report", help="Write an .html page about the run.")]
+ReportFile = Annotated[list[Path] | None, typer.Option("--report", help="Write an .html page about the run.")]
 TargetScale = Annotated[float, typer.Option(help="A mock-up's size over that of the bundle's mesh.")]
 Target = Annotated[
     str, typer.Argument(help="A mesh file, a built-in target such as tango, or a bundle's folder.")

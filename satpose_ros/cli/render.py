@@ -10,6 +10,7 @@ from rich.progress import track
 
 from satpose_ros.cli.options import BodyFromMesh, Size, Target, Units
 from satpose_ros.errors import SatposeError, reading
+from satpose_ros.formats.atomic import DRAFT_PREFIX, termination_as_interrupt
 from satpose_ros.formats.calibration import read_camera
 from satpose_ros.formats.dataset import write_dataset
 from satpose_ros.geometry.camera import Camera, speed_camera
@@ -52,10 +53,12 @@ def render(
         )
     lens = read_camera(camera_file) if camera_file else speed_camera()
     camera = Camera(lens.width, lens.height, lens.matrix)
+    if doubt := lens.off_centre():
+        typer.echo(f"satpose: {camera_file}: {doubt}. This set will need --allow-off-centre", err=True)
     with reading(output):
-        if output.exists() and any(output.iterdir()):
+        if output.exists() and any(not one.name.startswith(DRAFT_PREFIX) for one in output.iterdir()):
             raise ValueError("this folder is not empty")
     renders = FrameSet(mesh, camera, seed, range_m, "varied" if varied else "standard", mesh_error)
-    write_dataset(
-        output, camera, track(renders.frames(range(count)), "rendering", count, console=Console(stderr=True))
-    )
+    frames = track(renders.frames(range(count)), "rendering", count, console=Console(stderr=True))
+    with termination_as_interrupt():
+        write_dataset(output, camera, frames)

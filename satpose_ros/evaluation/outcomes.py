@@ -64,7 +64,8 @@ def try_frame(estimator: Estimator, image: np.ndarray, camera: Camera, truth: Po
 
 def outcome_of(estimator: Estimator, result: Result, camera: Camera, truth: Pose) -> Outcome:
     """For the estimator's latest result."""
-    true_box = box_around(camera.project(camera.rays_in_view(truth.apply(estimator.bundle.main_body))))
+    body = camera.to_optical(truth).apply(estimator.bundle.main_body)
+    true_box = box_around(camera.project(camera.rays_in_view(body)))
     if isinstance(result, Estimate) and result.ambiguous:
         allowed_rad = min(truth.angle_to(pose) for pose in (result.pose, *result.look_alikes))
         nearest = estimator.bundle.symmetry.nearest(truth, result.pose.rotation)

@@ -24,7 +24,7 @@ def draw_overlay(image: np.ndarray, camera: Camera, result: Result, edges: EdgeM
     camera = camera.window(0, 0, canvas.shape[1], canvas.shape[0], zoom)
     caption = result.status.value
     if isinstance(result, Estimate):
-        pose = result.pose
+        pose = camera.to_optical(result.pose)
         shown = edges.seen_from(pose.inverse().position, 2 * pose.range_m / camera.focal_px)
         # The first point is there so that the list is never empty.
         pixels = np.rint(camera.project(pose.apply(edges.points[np.append(0, shown)])))[1:]
@@ -39,6 +39,7 @@ def draw_overlay(image: np.ndarray, camera: Camera, result: Result, edges: EdgeM
 
 def draw_close_up(frame: Frame, bundle: Bundle, estimate: Pose, truth: Pose | None) -> np.ndarray:
     """The target, brightened, under the estimated axes and the thinner, paler true ones."""
+    estimate, truth = frame.camera.to_optical(estimate), truth and frame.camera.to_optical(truth)
     points = np.vstack([pose.apply(bundle.main_body) for pose in (estimate, truth) if pose])
     crop = frame.crop(view_of_rays(frame.camera.rays_in_view(points), 1.7, 352))
     canvas = cv2.cvtColor(

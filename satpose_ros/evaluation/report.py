@@ -58,7 +58,7 @@ class Report:
             self._examples.setdefault(result.status.value, result.detail)
         elif isinstance(step.record.frame, Frame):
             self._keep_if_bad(
-                step, step.record.frame, result, step.name if stamp_ns is None else f"{when:.2f} s"
+                step, step.record.frame, result, step.label if stamp_ns is None else f"{when:.2f} s"
             )
 
     def page(self) -> str:
@@ -110,7 +110,7 @@ class Report:
 
     def _keep_if_bad(self, step: Step, frame: Frame, estimate: Estimate, label: str) -> None:
         sigma_deg, outcome = estimate.evidence["attitude_sigma_deg"], step.outcome
-        # Any frame with a known error ranks above one that has only its own doubt.
+        # Any frame with a known error ranks above one that has only its sigma.
         badness = outcome.score if outcome else -1 / sigma_deg
         if len(self._worst) < _WORST or badness > self._worst[0][0]:
             caption = f"{label}: {estimate.pose.range_m:.2f} m away, σ {sigma_deg:.2f}°"

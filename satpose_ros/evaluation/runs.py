@@ -1,5 +1,6 @@
 """The estimator over a stream of frames."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,6 +22,10 @@ class Step:
     latency_ms: float
     outcome: Outcome | None
 
+    @property
+    def label(self) -> str:
+        return self.name if self.record.page is None else f"{self.name}, page {self.record.page}"
+
     def shown(self, keep_rejected: bool) -> Estimate | None:
         """The pose that the user is given."""
         return best_guess(self.result) if keep_rejected or isinstance(self.result, Estimate) else None
@@ -40,6 +45,7 @@ class Step:
             "latency_ms": round(self.latency_ms, 1),
             "bearing": None if result.bearing is None else result.bearing.tolist(),
             "detail": result.detail if isinstance(result, Rejection) else None,
+            "page": self.record.page,
         }
 
 
@@ -63,4 +69,10 @@ def run(
                 if isinstance(frame, Frame)
                 else Outcome(frame, truth)
             )
-        yield Step(str(record.file) if full_names else record.file.name, record, result, latency_ms, outcome)
+        name = readable(str(record.file) if full_names else record.file.name)
+        yield Step(name, record, result, latency_ms, outcome)
+
+
+def readable(name: str) -> str:
+    """A file's name as text that any file can hold. Bytes that are not UTF-8 are written as \\xe9."""
+    return os.fsencode(name).decode(errors="backslashreplace")

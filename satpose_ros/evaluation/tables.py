@@ -16,6 +16,7 @@ _COLUMNS = {
     "Score": ("score", "{:.4f}"),
     "In 95% region": ("coverage_95", "{:.1%}"),
 }
+_UNKNOWN = "not determined"
 LEGEND = (
     "Attitude and position (as a share of range) are median errors, and the score is SPEED's mean, all\n"
     "over accepted frames. Wrong means accepted, yet off by more than 10° or 10% of range. An ambiguous\n"
@@ -41,15 +42,24 @@ def range_rows(summary: Figures) -> list[list[str]]:
 
 
 def bias_rows(bias: Figures) -> list[list[str]]:
-    def row(title: str, part: str) -> list[str]:
-        shift, turn = (np.atleast_1d(bias[f"{part}_{name}"]) for name in ("position_m", "attitude_deg"))
-        return [title, ", ".join(f"{1000 * m:.1f}" for m in shift), ", ".join(f"{deg:.2f}" for deg in turn)]
+    def cell(name: str, unit: str, factor: float, digits: int) -> str:
+        values, sigmas = (np.atleast_1d(bias[key]) for key in (f"{name}_{unit}", f"{name}_sigma_{unit}"))
+        parts = [
+            _UNKNOWN if value is None else f"{factor * value:.{digits}f} ± {factor * sigma:.{digits}f}"
+            for value, sigma in zip(values, sigmas, strict=True)
+        ]
+        return _UNKNOWN if set(parts) == {_UNKNOWN} else ", ".join(parts)
 
+    def row(title: str, part: str) -> list[str]:
+        return [title, cell(f"{part}_position", "m", 1000, 1), cell(f"{part}_attitude", "deg", 1, 2)]
+
+    scatter = f"{1000 * bias['scatter_position_m']:.1f}", f"{bias['scatter_attitude_deg']:.2f}"
     return [
-        ["Part of the error", "Position (mm)", "Attitude (°)"],
+        ["Part of the error, ± 1σ", "Position (mm)", "Attitude (°)"],
         row("Fixed in the camera's x, y, z", "camera"),
         row("Fixed in the target's x, y, z", "target"),
-        row("Scatter, root mean square", "scatter"),
+        ["For each metre of range", cell("range_scale", "percent", 10, 1), "-"],
+        ["Scatter, root mean square", *scatter],
     ]
 
 

@@ -10,7 +10,7 @@ import shutil
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 
@@ -30,9 +30,15 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def replacing_files(paths: Sequence[Path]) -> Iterator[list[Path]]:
     """A draft of each file. All of them change, or none."""
-    # A link stays a link: the file that it points to is replaced.
-    targets = [path.resolve() for path in paths]
-    drafts = [_draft_in(target.parent, path.suffix) for path, target in zip(paths, targets, strict=True)]
+    with drafts_of(paths) as drafts:
+        yield drafts
+        commit(drafts, paths)
+
+
+@contextmanager
+def drafts_of(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """For a writer that decides for itself whether and where to `commit`. What it leaves is removed."""
+    drafts = [_draft_in(path.resolve().parent, path.suffix) for path in paths]
     with ExitStack() as stack:
         for path, draft in zip(paths, drafts, strict=True):
             with writing(path):
@@ -40,7 +46,6 @@ def replacing_files(paths: Sequence[Path]) -> Iterator[list[Path]]:
             stack.callback(_remove, draft)
         with writing(*paths):
             yield drafts
-            _commit(drafts, targets)
 
 
 @contextmanager
@@ -57,7 +62,7 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
         stack.callback(_remove, draft)
         yield draft
         entries = sorted(draft.iterdir()) if existed else [draft]
-        _commit(entries, [target / entry.name for entry in entries] if existed else [target])
+        commit(entries, [target / entry.name for entry in entries] if existed else [target])
 
 
 @contextmanager
@@ -103,7 +108,9 @@ def _draft_in(folder: Path, suffix: str = "") -> Path:
     return folder / f"{DRAFT_PREFIX}{secrets.token_hex(4)}{suffix}"
 
 
-def _commit(drafts: Sequence[Path], targets: Sequence[Path]) -> None:
+def commit(drafts: Sequence[Path], paths: Sequence[Path]) -> None:
+    """Give the drafts these names, all or none. A link stays a link: what it points to is replaced."""
+    targets = [path.resolve() for path in paths]
     for draft, target in zip(drafts, targets, strict=True):
         if draft.is_file():
             # A full disk may show only now, and a power cut must not leave an empty file under the name.
@@ -112,7 +119,9 @@ def _commit(drafts: Sequence[Path], targets: Sequence[Path]) -> None:
             if target.is_dir():
                 raise SatposeError(f"{target}: it is a folder, not a file")
             if target.is_file():
-                shutil.copymode(target, draft)
+                # Some file systems, such as FAT, have no modes.
+                with suppress(OSError):
+                    shutil.copymode(target, draft)
     with uninterrupted(), ExitStack() as undo:
         set_aside = []
         for draft, target in zip(drafts, targets, strict=True):

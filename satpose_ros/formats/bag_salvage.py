@@ -10,22 +10,26 @@ from typing import IO
 
 import lz4.frame
 from mcap import records
-from mcap.stream_reader import StreamReader
+from mcap.stream_reader import StreamReader, breakup_chunk
 
 # A topic, its type, the time of recording in nanoseconds, and the message's bytes.
 Entry = tuple[str, str, int, bytes]
+# The parsers of three formats and three compressors each fail in ways of their own.
+DAMAGE = Exception
 _ROS1_MAGIC = b"#ROSBAG V2.0\n"
 _ROS1_MESSAGE, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
-_MAX_RECORD_BYTES = 2**30
+MAX_RECORD_BYTES = 2**30
 
 
 def scan(path: Path) -> Iterator[Entry]:
     """Every message up to the damage. There it raises whatever the format's parser does."""
-    if path.suffix == ".db3":
+    if not path.stat().st_size:
+        raise ValueError("the file is empty")
+    if path.suffix.lower() == ".db3":
         yield from _sqlite(path)
         return
     with path.open("rb") as file:
-        if path.suffix == ".mcap":
+        if path.suffix.lower() == ".mcap":
             yield from _mcap(file)
         elif file.read(len(_ROS1_MAGIC)) == _ROS1_MAGIC:
             yield from _ros1(file, {})
@@ -35,13 +39,27 @@ def scan(path: Path) -> Iterator[Entry]:
 
 def _mcap(file: IO[bytes]) -> Iterator[Entry]:
     schemas, channels = {}, {}
-    for record in StreamReader(file, record_size_limit=_MAX_RECORD_BYTES).records:
+    for record in _mcap_records(file):
         if isinstance(record, records.Schema):
             schemas[record.id] = record.name
         elif isinstance(record, records.Channel):
             channels[record.id] = record.topic, schemas.get(record.schema_id, "")
-        elif isinstance(record, records.Message):
+        elif isinstance(record, records.Message) and record.channel_id in channels:
             yield *channels[record.channel_id], record.log_time, record.data
+
+
+def _mcap_records(file: IO[bytes]) -> Iterator[records.McapRecord]:
+    """A damaged chunk is passed over, since those after it do not depend on it."""
+    damaged = 0
+    for record in StreamReader(file, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES).records:
+        try:
+            yield from (
+                breakup_chunk(record, validate_crc=True) if isinstance(record, records.Chunk) else [record]
+            )
+        except DAMAGE:
+            damaged += 1
+    if damaged:
+        raise ValueError(f"{damaged} of its chunks cannot be read")
 
 
 def _sqlite(path: Path) -> Iterator[Entry]:
@@ -88,7 +106,7 @@ def _fields(data: bytes) -> dict[bytes, bytes]:
 
 
 def _exactly(file: IO[bytes], size: int) -> bytes:
-    if size > _MAX_RECORD_BYTES or len(data := file.read(size)) < size:
+    if size > MAX_RECORD_BYTES or len(data := file.read(size)) < size:
         raise EOFError("the file ends inside a record")
     return data
 

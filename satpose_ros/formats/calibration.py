@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from satpose_ros.errors import reading
-from satpose_ros.formats.documents import read_json, read_yaml
+from satpose_ros.formats.calibration_files import read_fields
 from satpose_ros.formats.stereo import StereoFrame, with_stereo_frame
 from satpose_ros.geometry.camera import Camera, Sensor
 
-_MAX_BYTES = 2**20
+_SIZE_KEYS = ("image_width", "image_height")
 _FISHEYE = ("equidistant", "fisheye", "equi")
-_PINHOLE = ("", "none", "plumb_bob", "rational_polynomial", "radtan")
+_PINHOLE = ("", "none", "plumb_bob", "rational_polynomial", "radtan", "thin_prism", "tilted")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +61,12 @@ class Calibration:
 
 def read_camera(path: str | Path, rectified: bool = False, stereo_frame: StereoFrame = "auto") -> Camera:
     """Read a ROS, OpenCV, Kalibr or SPEED+ calibration file. `camchain.yaml:cam1` picks a camera."""
-    name, kalibr_camera = re.fullmatch(r"(.*?)(?::(cam\d+))?", str(path), re.DOTALL).groups()  # type: ignore[union-attr]
+    name, chosen = re.fullmatch(r"(.*?)(?::(cam\d+))?", str(path), re.DOTALL).groups()  # type: ignore[union-attr]
     path = Path(name).expanduser()
     with reading(path):
-        content = (read_json if path.suffix.lower() == ".json" else read_yaml)(path, _MAX_BYTES)
-        return _calibration(content, kalibr_camera).camera(rectified, stereo_frame)
+        content = read_fields(path, chosen)
+        camera = _calibration(content).camera(rectified, stereo_frame)
+        return binned(camera, *_binning(content)) if "binning_x" in content else camera
 
 
 def write_camera(path: Path, camera: Camera) -> None:
@@ -92,41 +93,44 @@ def binned(camera: Camera, binning: tuple[int, int], region: tuple[int, int, int
     return replace(cut, width=cut.width // x, height=cut.height // y, matrix=shrink @ cut.matrix)
 
 
-def _calibration(content: Any, kalibr_camera: str | None) -> Calibration:
-    keys = set(content) if isinstance(content, dict) else set()
-    if kalibr_camera:
-        if kalibr_camera not in keys or not isinstance(content[kalibr_camera], dict):
-            raise ValueError(f"it has no camera {kalibr_camera}")
-        return _kalibr(content[kalibr_camera])
-    if keys & {"cameraMatrix", "Nu"}:
-        size = _size(_numbers(content, "Nu"), _numbers(content, "Nv"))
-        return Calibration(*size, _numbers(content, "cameraMatrix"), "", _numbers(content, "distCoeffs"))
-    if keys & {"camera_matrix", "image_width"}:
-        size = _size(_numbers(content, "image_width"), _numbers(content, "image_height"))
-        fisheye = str(content.get("fisheye_model", "0")) != "0"
-        model = str(content.get("distortion_model", "fisheye" if fisheye else ""))
-        p = _numbers(content, "projection_matrix") if "projection_matrix" in content else np.zeros(12)
-        r = _numbers(content, "rectification_matrix") if "rectification_matrix" in content else np.zeros(9)
-        lens = _numbers(content, "distortion_coefficients")
-        return Calibration(*size, _numbers(content, "camera_matrix"), model, lens, p, r)
-    if "cam0" in keys and isinstance(content["cam0"], dict):
-        if "cam1" in keys:
-            logging.getLogger(__name__).warning(
-                "the Kalibr file holds several cameras: cam0 is used. FILE:cam1 picks another"
-            )
-        return _kalibr(content["cam0"])
-    raise ValueError("not a ROS, OpenCV, Kalibr or SPEED+ calibration: it has no camera matrix")
+def _calibration(content: dict[str, Any]) -> Calibration:
+    if not content.keys() & {"camera_matrix", "image_width", "intrinsics"}:
+        raise ValueError("not a ROS, OpenCV, Kalibr or SPEED+ calibration: it has no camera matrix")
+    is_paired = "resolution" in content and "image_width" not in content
+    size = _size(*(_numbers(content, key) for key in (["resolution"] if is_paired else _SIZE_KEYS)))
+    is_kalibr = "intrinsics" in content and "camera_matrix" not in content
+    matrix = _kalibr_matrix(content) if is_kalibr else _numbers(content, "camera_matrix")
+    fisheye = str(content.get("fisheye_model", "0")).lower() not in ("0", "false")
+    model, lens = (
+        content.get("distortion_model", "fisheye" * fisheye),
+        _numbers(content, "distortion_coefficients"),
+    )
+    if not model and "fisheye_model" not in content and lens.size == 4 and lens.any():
+        logging.getLogger(__name__).warning(
+            "the calibration has 4 coefficients and names no lens model: plumb_bob is assumed. "
+            "For a fisheye, add distortion_model: equidistant"
+        )
+    p, r = (
+        _numbers(content, key) if key in content else np.zeros(length)
+        for key, length in (("projection_matrix", 12), ("rectification_matrix", 9))
+    )
+    return Calibration(*size, matrix, str(model), lens, p, r)
 
 
-def _kalibr(camera: dict[str, Any]) -> Calibration:
+def _kalibr_matrix(camera: dict[str, Any]) -> np.ndarray:
     intrinsics = _numbers(camera, "intrinsics")
     if camera.get("camera_model") != "pinhole" or intrinsics.size != 4:
         raise ValueError("the camera must have the camera_model pinhole, with 4 intrinsics")
     fx, fy, x, y = intrinsics
-    matrix, model = np.array([fx, 0, x, 0, fy, y, 0, 0, 1]), str(camera.get("distortion_model", ""))
-    return Calibration(
-        *_size(_numbers(camera, "resolution")), matrix, model, _numbers(camera, "distortion_coeffs")
-    )
+    return np.array([fx, 0, x, 0, fy, y, 0, 0, 1])
+
+
+def _binning(info: dict[str, Any]) -> tuple[tuple[int, int], tuple[int, int, int, int]]:
+    """Of a printed CameraInfo."""
+    roi = info["roi"] if isinstance(info.get("roi"), dict) else {}
+    pairs = (info, "binning_x", "binning_y"), (roi, "x_offset", "y_offset"), (roi, "width", "height")
+    binning, corner, size = (_size(_numbers(within, x), _numbers(within, y)) for within, x, y in pairs)
+    return binning, (*corner, *size)
 
 
 def _numbers(content: dict[str, Any], key: str) -> np.ndarray:
@@ -135,7 +139,7 @@ def _numbers(content: dict[str, Any], key: str) -> np.ndarray:
     value = content[key]
     try:
         return np.array(value["data"] if isinstance(value, dict) else value, dtype=float).ravel()
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, OverflowError):
         raise ValueError(f"{key} must hold plain numbers, with a point for decimals") from None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from satpose_ros.errors import SatposeError, first_fault, reading
+from satpose_ros.formats.atomic import replacing_folder
 from satpose_ros.formats.calibration import read_camera, write_camera
 from satpose_ros.formats.documents import read_json
 from satpose_ros.formats.images import IMAGE_SUFFIXES, write_image
@@ -69,23 +70,17 @@ def camera_beside(file: Path) -> Camera | None:
 
 
 def write_dataset(folder: Path, camera: Camera, frames: Iterable[tuple[np.ndarray, Pose]]) -> None:
-    """The labels come last, so a folder that has them is whole."""
-    samples: list[Sample] = []
-    with reading(folder):
-        (folder / IMAGES).mkdir(parents=True, exist_ok=True)
-        write_camera(folder / CAMERA, camera)
-    for image, pose in frames:
-        samples.append(Sample(folder / IMAGES / f"img{len(samples) + 1:06d}.png", pose))
-        write_image(samples[-1].image, image)
-    entries = [
-        {
-            "filename": sample.image.name,
-            "q_vbs2tango_true": np.roll(sample.camera_from_target.quaternion, 1).tolist(),
-            "r_Vo2To_vbs_true": sample.camera_from_target.position.tolist(),
-        }
-        for sample in samples
-    ]
-    (folder / LABELS).write_text(json.dumps(entries, indent=1))
+    """All of it, or nothing."""
+    entries: list[dict[str, object]] = []
+    with replacing_folder(folder) as draft:
+        (draft / IMAGES).mkdir()
+        write_camera(draft / CAMERA, camera)
+        for image, pose in frames:
+            name = f"img{len(entries) + 1:06d}.png"
+            write_image(draft / IMAGES / name, image)
+            wxyz, position = np.roll(pose.quaternion, 1).tolist(), pose.position.tolist()
+            entries.append({"filename": name, "q_vbs2tango_true": wxyz, "r_Vo2To_vbs_true": position})
+        (draft / LABELS).write_text(json.dumps(entries, indent=1))
 
 
 def _labels_in(folder: Path) -> Path:

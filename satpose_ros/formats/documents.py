@@ -10,7 +10,7 @@ import yaml
 
 def read_json(path: Path, max_bytes: int) -> Any:
     try:
-        return json.loads(_content(path, max_bytes), object_pairs_hook=_without_repeats)
+        return json.loads(read_content(path, max_bytes), object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON: {error}") from error
     except RecursionError:
@@ -20,7 +20,9 @@ def read_json(path: Path, max_bytes: int) -> Any:
 def read_yaml(path: Path, max_bytes: int) -> Any:
     """Every scalar comes as text, and tags such as OpenCV's mean nothing."""
     # OpenCV's first line is not YAML.
-    content = re.sub(rb"%YAML[: ]1\.\d", b"", _content(path, max_bytes), count=1)
+    content = re.sub(rb"%YAML[: ]1\.\d", b"", read_content(path, max_bytes), count=1)
+    # `ros2 topic echo` ends a message with the line that starts another document.
+    content = re.sub(rb"\n---\s*\Z", b"\n", content)
     try:
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -32,7 +34,7 @@ def read_yaml(path: Path, max_bytes: int) -> Any:
 
 class _Loader(yaml.BaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        return _without_repeats(self.construct_pairs(node, deep))
+        return without_repeats(self.construct_pairs(node, deep))
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         # A few aliases can stand for billions of numbers.
@@ -41,7 +43,7 @@ class _Loader(yaml.BaseLoader):
         return super().compose_node(parent, index)
 
 
-def _content(path: Path, max_bytes: int) -> bytes:
+def read_content(path: Path, max_bytes: int) -> bytes:
     with path.open("rb") as file:
         content = file.read(max_bytes + 1)
     if len(content) > max_bytes:
@@ -51,7 +53,7 @@ def _content(path: Path, max_bytes: int) -> bytes:
     return content
 
 
-def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+def without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if mapping.setdefault(str(key), value) != value:

@@ -1,24 +1,26 @@
 """Frames with their true poses, from a data set, a bag or a video."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from satpose_ros.errors import SatposeError
 from satpose_ros.estimation.results import Frame
+from satpose_ros.formats.atomic import writing
+from satpose_ros.formats.bag_names import is_bag
 from satpose_ros.formats.dataset import Dataset, Sample, read_dataset
 from satpose_ros.formats.images import write_image
 from satpose_ros.formats.sources import (
     FrameRecord,
     InputOptions,
     bag_records,
-    is_bag,
     is_video,
     open_bag,
     open_source,
     still_record,
 )
 from satpose_ros.formats.truth import pose_topics, read_truth
+from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose
 
 _MAX_KEPT_FRAMES = 4000
@@ -37,13 +39,13 @@ def open_labelled(path: Path, input_options: InputOptions, truth_source: str | N
     if not (is_bag(path) or is_video(path)):
         if truth_source:
             raise SatposeError(f"{path}: --truth is for bags and videos. A data set has its own labels")
-        data = read_dataset(path, input_options.named_camera())
+        data = _read_scaled(path, input_options)
         pairs = ((still_record(one.image, data.camera), one.camera_from_target) for one in data.samples)
         return LabelledRecords(pairs, len(data.samples))
     bag = open_bag(path) if is_bag(path) else None
     records, truth = (
         bag_records(bag, input_options) if bag else open_source(path, input_options),
-        read_truth(truth_source, bag),
+        read_truth(truth_source, bag, input_options.truth_unit_m),
     )
     if truth is None:
         choices = (
@@ -52,15 +54,18 @@ def open_labelled(path: Path, input_options: InputOptions, truth_source: str | N
             else ""
         )
         return LabelledRecords(
-            ((record, None) for record in records), lack=f"{path}: name its --truth: {choices}a .tum file"
+            ((record, None) for record in records),
+            lack=f"{path}: name its --truth: {choices}a .tum or .csv file",
         )
-    return LabelledRecords((record, truth((record.stamp_ns or 0) / 1e9)) for record in records)
+    poses = ((record, truth((record.stamp_ns or 0) / 1e9)) for record in records)
+    # A target at the camera's own centre is a tracker's way of saying that it has none.
+    return LabelledRecords((record, pose if pose and pose.range_m else None) for record, pose in poses)
 
 
 def as_dataset(path: Path, input_options: InputOptions, truth_source: str | None, scratch: Path) -> Dataset:
     """A recording's frames with truth are copied to `scratch`, thinned evenly to at most 4,000."""
     if not (is_bag(path) or is_video(path)):
-        return read_dataset(path, input_options.named_camera())
+        return _in_optical_frame(_read_scaled(path, input_options))
     labelled = open_labelled(path, input_options, truth_source)
     if labelled.lack:
         raise SatposeError(labelled.lack)
@@ -70,7 +75,8 @@ def as_dataset(path: Path, input_options: InputOptions, truth_source: str | None
         if truth and isinstance(record.frame, Frame)
     )
     samples, stride, camera = [], 1, None
-    scratch.mkdir(parents=True)
+    with writing(scratch):
+        scratch.mkdir(parents=True)
     for index, (frame, truth) in enumerate(usable):
         if not frame.camera.same_as(camera := camera or frame.camera):
             raise SatposeError(f"{path}: its calibration changes midway, so name one with --camera")
@@ -83,4 +89,18 @@ def as_dataset(path: Path, input_options: InputOptions, truth_source: str | None
             samples, stride = samples[::2], 2 * stride
     if camera is None or not samples:
         raise SatposeError(f"{path}: none of its frames is both usable and has truth")
-    return Dataset(camera, samples)
+    return _in_optical_frame(Dataset(camera, samples))
+
+
+def _read_scaled(path: Path, input_options: InputOptions) -> Dataset:
+    data, unit_m = read_dataset(path, input_options.named_camera()), input_options.truth_unit_m
+    return _with_poses(data, data.camera, lambda pose: Pose(pose.rotation, unit_m * pose.position))
+
+
+def _in_optical_frame(data: Dataset) -> Dataset:
+    """Training projects the poses as they are."""
+    return _with_poses(data, replace(data.camera, frame_from_optical=None), data.camera.to_optical)
+
+
+def _with_poses(data: Dataset, camera: Camera, change: Callable[[Pose], Pose]) -> Dataset:
+    return Dataset(camera, [Sample(one.image, change(one.camera_from_target)) for one in data.samples])

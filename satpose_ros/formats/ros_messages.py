@@ -6,7 +6,8 @@ import numpy as np
 
 from satpose_ros.estimation.results import Frame, Rejection, Status
 from satpose_ros.formats.calibration import Calibration, binned
-from satpose_ros.formats.images import decode_image, decode_raw
+from satpose_ros.formats.encodings import decode_raw
+from satpose_ros.formats.images import decode_image
 from satpose_ros.formats.stereo import StereoFrame, in_named_frame
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,10 @@ import cv2
 
 from satpose_ros.errors import SatposeError, reading
 from satpose_ros.estimation.results import Frame, Rejection, Status
+from satpose_ros.formats.bag_names import METADATA, is_bag
 from satpose_ros.formats.calibration import read_camera
 from satpose_ros.formats.dataset import IMAGES, camera_beside
-from satpose_ros.formats.images import IMAGE_SUFFIXES, MAX_PIXELS, read_image
+from satpose_ros.formats.images import FITS_REFUSAL, IMAGE_SUFFIXES, MAX_PIXELS, read_frames, read_image
 from satpose_ros.formats.ros_messages import (
     info_to_camera,
     info_topic_beside,
@@ -22,46 +24,59 @@ from satpose_ros.formats.ros_messages import (
     message_to_frame,
     stamp_to_ns,
 )
+from satpose_ros.formats.stereo import StereoFrame, in_named_frame
 from satpose_ros.geometry.camera import Camera
 
 if TYPE_CHECKING:
     from satpose_ros.formats.bags import Bag
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm")
+_FITS_SUFFIXES = (".fits", ".fit", ".fts")
+_OTHER_IMAGE_SUFFIXES = (
+    *_FITS_SUFFIXES,
+    ".gif",
+    ".jp2",
+    ".tga",
+    ".avif",
+    ".exr",
+    ".dng",
+    ".heic",
+    ".pnm",
+    ".pfm",
+)
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 
 
 @dataclass(frozen=True, eq=False)
 class FrameRecord:
-    """One frame of a source, or why it cannot be used. A still has no stamp."""
+    """One frame of a source, or why it cannot be used. A still has no stamp, and may be a file's `page`."""
 
     file: Path
     frame: Frame | Rejection
     stamp_ns: int | None = None
     frame_id: str = "camera"
+    page: int | None = None
 
 
 @dataclass(frozen=True)
 class InputOptions:
-    """What the user has said of the camera. The rest is found in the source."""
+    """What the user has said of the input. The rest is found in the source."""
 
     camera_file: Path | None = None
     rectified: bool = False
     image_topic: str | None = None
     info_topic: str | None = None
+    stereo_frame: StereoFrame = "auto"
+    truth_unit_m: float = 1.0
 
     def named_camera(self) -> Camera | None:
         """For stills and videos, which have no camera info to take P from."""
         if self.rectified and not self.camera_file:
             raise SatposeError("--rectified needs the calibration to be named with --camera")
-        return read_camera(self.camera_file, self.rectified) if self.camera_file else None
-
-
-def is_bag(path: Path) -> bool:
-    if path.is_dir():
-        return any(any(path.glob(pattern)) for pattern in ("metadata.yaml", "*.mcap", "*.db3"))
-    return path.suffix in (".mcap", ".db3", ".bag", ".active")
+        if not self.camera_file:
+            return None
+        return in_named_frame(read_camera(self.camera_file, self.rectified, self.stereo_frame), None)
 
 
 def is_video(path: Path) -> bool:
@@ -89,7 +104,9 @@ def open_source(path: Path, input_options: InputOptions) -> Iterator[FrameRecord
         raise SatposeError(
             f"{files[0]}: there is no camera.json beside it, so name a calibration with --camera"
         )
-    return _video_records(path, camera) if is_video(path) else (still_record(file, camera) for file in files)
+    if is_video(path):
+        return _video_records(path, camera)
+    return (record for file in files for record in _page_records(file, camera))
 
 
 def image_files(path: Path) -> list[Path]:
@@ -98,19 +115,40 @@ def image_files(path: Path) -> list[Path]:
     folder = path / IMAGES if (path / IMAGES).is_dir() else path
     with reading(path):
         # macOS leaves a hidden twin beside each file that it copies.
-        files = [
-            f for f in folder.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith(".")
-        ]
+        entries = sorted(file for file in folder.iterdir() if not file.name.startswith("."))
+        files = [file for file in entries if file.suffix.lower() in IMAGE_SUFFIXES]
+        others = [file for file in entries if file.suffix.lower() in _OTHER_IMAGE_SUFFIXES]
+        if not files and any(file.suffix.lower() in _FITS_SUFFIXES for file in others):
+            raise ValueError(FITS_REFUSAL)
+        if not files and (folder / METADATA).exists():
+            raise ValueError("this bag has lost its .mcap or .db3 files")
         if not files:
-            raise ValueError("this folder holds no images")
-    return sorted(files)
+            raise ValueError(f"this folder holds no images ({', '.join(IMAGE_SUFFIXES)}) and is no ROS 2 bag")
+    if others:
+        logging.getLogger(__name__).warning(
+            "%s: %d images of other formats are left out, such as %s", folder, len(others), others[0].name
+        )
+    return files
 
 
 def still_record(file: Path, camera: Camera) -> FrameRecord:
     try:
         return FrameRecord(file, Frame(read_image(file), camera))
     except SatposeError as error:
-        return FrameRecord(file, Rejection(Status.BAD_IMAGE, str(error).removeprefix(f"{file}: ")))
+        return FrameRecord(file, _bad_image(file, error))
+
+
+def _page_records(file: Path, camera: Camera) -> Iterator[FrameRecord]:
+    try:
+        for page, image in read_frames(file):
+            frame = _bad_image(file, image) if isinstance(image, ValueError) else Frame(image, camera)
+            yield FrameRecord(file, frame, page=page)
+    except SatposeError as error:
+        yield FrameRecord(file, _bad_image(file, error))
+
+
+def _bad_image(file: Path, error: Exception) -> Rejection:
+    return Rejection(Status.BAD_IMAGE, str(error).removeprefix(f"{file}: "))
 
 
 def bag_records(bag: Bag, input_options: InputOptions) -> Iterator[FrameRecord]:
@@ -119,9 +157,10 @@ def bag_records(bag: Bag, input_options: InputOptions) -> Iterator[FrameRecord]:
     cameras = [name for name in cameras if not name.endswith("/compressed") or name[:-11] not in cameras]
     topic = _chosen(bag, input_options.image_topic, cameras, _IMAGE_TYPES, "--image-topic")
     rectified, info_topics = input_options.rectified or is_rectified(topic), []
+    calibrated = partial(info_to_camera, rectified=rectified, stereo_frame=input_options.stereo_frame)
     camera: Camera | Rejection = Rejection(Status.NO_CALIBRATION, "no camera info can be read")
     if input_options.camera_file:
-        camera = read_camera(input_options.camera_file, rectified)
+        camera = read_camera(input_options.camera_file, rectified, input_options.stereo_frame)
     else:
         infos, beside = bag.of_type(_INFO_TYPE), info_topic_beside(topic)
         # A lone calibration beside another camera's images is that camera's.
@@ -131,14 +170,15 @@ def bag_records(bag: Bag, input_options: InputOptions) -> Iterator[FrameRecord]:
             _chosen(bag, input_options.info_topic, infos, (_INFO_TYPE,), "--info-topic or --camera")
         ]
         # The first one also serves the frames that were recorded before it.
-        camera = next(
-            (info_to_camera(one, rectified) for _, _, one in bag.messages(*info_topics) if one), camera
-        )
+        camera = next((calibrated(one) for _, _, one in bag.messages(*info_topics) if one), camera)
 
     def records(camera: Camera | Rejection) -> Iterator[FrameRecord]:
         for name, time_ns, message in bag.messages(topic, *info_topics):
             if name != topic:
-                camera = info_to_camera(message, rectified) if message else camera
+                latest = calibrated(message) if message else camera
+                # The old one has its field of view worked out already.
+                if not (isinstance(latest, Camera) and isinstance(camera, Camera) and latest.same_as(camera)):
+                    camera = latest
             elif message is None:
                 yield FrameRecord(bag.path, Rejection(Status.BAD_IMAGE, "the message is garbled"), time_ns)
             else:
@@ -163,7 +203,9 @@ def _chosen(bag: Bag, asked: str | None, found: list[str], kinds: tuple[str, ...
 
 
 def _video_records(path: Path, camera: Camera) -> Iterator[FrameRecord]:
-    video = cv2.VideoCapture(str(path.resolve()))
+    # OpenCV crashes on a name that is not UTF-8, and takes one with a % for a pattern.
+    with reading(path), path.open("rb") as file:
+        video = cv2.VideoCapture(f"/dev/fd/{file.fileno()}")
     # A rotation would undo the calibration.
     video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
     if video.get(cv2.CAP_PROP_FRAME_WIDTH) * video.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:

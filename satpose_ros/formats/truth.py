@@ -1,4 +1,4 @@
-"""A recording's true poses: from a topic, a TUM file, or a test bed's markers."""
+"""A recording's true poses: from a topic, a table, or a test bed's markers."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, Valid
 from satpose_ros.errors import SatposeError, first_fault, reading
 from satpose_ros.formats.documents import read_yaml
 from satpose_ros.formats.ros_messages import pose_numbers, stamp_to_ns
+from satpose_ros.formats.truth_tables import TABLE_SUFFIXES, read_pose_table
 from satpose_ros.geometry.pose import Pose, checked_pose_numbers
 from satpose_ros.geometry.trajectory import Trajectory
 
@@ -27,7 +28,7 @@ _POSE_TYPES = (
     "nav_msgs/msg/Odometry",
 )
 _TF_TYPE = "tf2_msgs/msg/TFMessage"
-_MAX_BYTES, _MAX_TUM_BYTES = 2**20, 256 * 2**20
+_MAX_BYTES = 2**20
 
 
 class _Strict(BaseModel):
@@ -52,40 +53,43 @@ class Testbed(_Strict):
     max_gap_s: PositiveFloat | None = None
 
 
-def read_truth(given: str | None, bag: Bag | None) -> Truth | None:
-    """The target in the camera's frame. With nothing `given`, a bag's one topic named `truth` serves."""
+def read_truth(given: str | None, bag: Bag | None, unit_m: float = 1.0) -> Truth | None:
+    """The target in the camera's frame. With nothing `given`, a bag's one topic named `truth` serves.
+
+    `unit_m` is the unit of the measured positions. A test bed's offsets are always in metres.
+    """
     path = Path(given or "")
-    if path.suffix.lower() in (".tum", ".txt"):
-        return _read_tum(path).at
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        with reading(path):
+            return _track(read_pose_table(path, unit_m), "it")
     if bag is None:
         if given:
-            raise SatposeError(f"--truth {given}: a video's truth must be a .tum file")
+            raise SatposeError(f"--truth {given}: a video's truth must be a .tum or a .csv file")
         return None
     if path.suffix.lower() in (".yaml", ".yml"):
         with reading(path):
             try:
-                return _testbed_truth(bag, Testbed.model_validate(read_yaml(path, _MAX_BYTES)))
+                return _testbed_truth(bag, Testbed.model_validate(read_yaml(path, _MAX_BYTES)), unit_m)
             except ValidationError as error:
                 raise ValueError(first_fault(error)) from error
     topics = [given] if given else [name for name in pose_topics(bag) if name.rpartition("/")[2] == "truth"]
-    return _testbed_truth(bag, Testbed(target=Marker(topic=topics[0]))) if len(topics) == 1 else None
+    with reading(bag.path):
+        return (
+            _testbed_truth(bag, Testbed(target=Marker(topic=topics[0])), unit_m) if len(topics) == 1 else None
+        )
 
 
 def pose_topics(bag: Bag) -> list[str]:
     return bag.of_type(*_POSE_TYPES)
 
 
-def _read_tum(path: Path) -> Trajectory:
-    with reading(path):
-        if path.stat().st_size > _MAX_TUM_BYTES:
-            raise ValueError(f"larger than the limit of {_MAX_TUM_BYTES // 2**20} MiB")
-        rows = np.loadtxt(path, ndmin=2, encoding="utf-8-sig")
-        if rows.shape[1] != 8:
-            raise ValueError("each line needs 8 numbers: the time, x, y, z, and the quaternion's x, y, z, w")
-        return Trajectory(rows)
+def _track(rows: np.ndarray, name: str, max_gap_s: float | None = None) -> Truth:
+    if not (trajectory := Trajectory(rows, max_gap_s)):
+        raise ValueError(f"{name} holds no pose with a time, a position and a quaternion of length 1")
+    return trajectory.at
 
 
-def _testbed_truth(bag: Bag, testbed: Testbed) -> Truth:
+def _testbed_truth(bag: Bag, testbed: Testbed, unit_m: float) -> Truth:
     markers = testbed.target, testbed.camera
     if any(one.topic and one.frame for one in markers) or not (testbed.target.topic or testbed.target.frame):
         raise ValueError("a marker needs a topic or a frame, and not both")
@@ -105,7 +109,10 @@ def _testbed_truth(bag: Bag, testbed: Testbed) -> Truth:
 
     def truth(time_s: float) -> Pose | None:
         target, camera = target_at(time_s + testbed.time_offset_s), camera_at(time_s + testbed.time_offset_s)
-        return target and camera and (camera @ camera_offset).inverse() @ target @ target_offset
+        if target is None or camera is None:
+            return None
+        target, camera = (Pose(one.rotation, unit_m * one.position) for one in (target, camera))
+        return (camera @ camera_offset).inverse() @ target @ target_offset
 
     return truth
 
@@ -117,7 +124,7 @@ def _topic_track(bag: Bag, topic: str, max_gap_s: float | None) -> Truth:
     for _, time_ns, message in bag.messages(topic):
         if message:
             rows.extend([(stamp_to_ns(message.header.stamp) or time_ns) / 1e9, *pose_numbers(message)])
-    return Trajectory(np.reshape(rows, (-1, 8)), max_gap_s).at
+    return _track(np.reshape(rows, (-1, 8)), topic, max_gap_s)
 
 
 class _TfTree:
@@ -125,7 +132,7 @@ class _TfTree:
         self._parents: dict[str, str] = {}
         self._links: dict[str, Truth] = {}
         moving: dict[str, array[float]] = defaultdict(lambda: array("d"))
-        for topic, _, message in bag.messages(*bag.of_type(_TF_TYPE)):
+        for topic, time_ns, message in bag.messages(*bag.of_type(_TF_TYPE)):
             for link in message.transforms if message else ():
                 child, parent = link.child_frame_id.lstrip("/"), link.header.frame_id.lstrip("/")
                 # A frame with two parents cannot be followed. It matters only if the truth needs it.
@@ -133,7 +140,9 @@ class _TfTree:
                 if topic.endswith("tf_static"):
                     self._links[child] = _fixed(pose_numbers(link))
                 else:
-                    moving[child].extend([stamp_to_ns(link.header.stamp) / 1e9, *pose_numbers(link)])
+                    moving[child].extend(
+                        [(stamp_to_ns(link.header.stamp) or time_ns) / 1e9, *pose_numbers(link)]
+                    )
         self._links |= {
             name: Trajectory(np.reshape(rows, (-1, 8)), max_gap_s).at for name, rows in moving.items()
         }
@@ -169,4 +178,5 @@ class _TfTree:
 
 
 def _fixed(numbers: list[float]) -> Truth:
-    return lambda _: Pose.from_numbers(numbers)
+    pose = Trajectory(np.array([[0, *numbers]])).at(0)
+    return lambda _: pose

@@ -6,12 +6,11 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 
+from satpose_ros.geometry.lens import IdealLens, lens_model, to_plane, to_rays
 from satpose_ros.geometry.pose import Pose, unit
 
-_UNTIL_EXACT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)
 # How far the principal point may lie from the sensor's middle, in widths and heights: along one axis, and
 # along both toward the top left or the bottom right, which is where a change of resolution moves it.
 _MAX_OFFSET, _MAX_DIAGONAL_OFFSET = 0.12, 0.08
@@ -68,8 +67,9 @@ class Camera:
         return math.sqrt(self.matrix[0, 0] * self.matrix[1, 1])
 
     def same_as(self, other: Camera) -> bool:
+        names = ("whole_sensor" if one.name == "sensor" else one.name for one in fields(self))
         return type(self) is type(other) and all(
-            _equal(getattr(self, one.name), getattr(other, one.name)) for one in fields(self)
+            _equal(getattr(self, name), getattr(other, name)) for name in names
         )
 
     @property
@@ -79,7 +79,7 @@ class Camera:
     def off_centre(self) -> str | None:
         """Why the principal point is too far from the sensor's middle to be believed, or None."""
         sensor = self.whole_sensor
-        fitting_width, fitting_height = round(2 * sensor.x + 0.25), round(2 * sensor.y + 0.25)
+        fitting_width, fitting_height = 2 * round(sensor.x), 2 * round(sensor.y)
         offsets = (sensor.x + 0.5) / sensor.width - 0.5, (sensor.y + 0.5) / sensor.height - 0.5
         diagonal = max(min(offsets), -max(offsets))
         if max(map(abs, offsets)) <= _MAX_OFFSET and diagonal <= _MAX_DIAGONAL_OFFSET:
@@ -107,36 +107,36 @@ class Camera:
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Pixels (n, 2) of points (n, 3) in the optical frame."""
-        plane = points[:, :2] / np.maximum(points[:, 2:], 1e-9)
-        if self.fisheye:
-            plane = cv2.fisheye.distortPoints(plane[None], np.eye(3), self.distortion)[0]
-        elif self.distortion.any():
-            rays, still = np.column_stack([plane, np.ones(len(plane))]), np.zeros(3)
-            plane = cv2.projectPoints(rays, still, still, np.eye(3), self.distortion)[0][:, 0]
-        return plane @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+        return self._lens.distort(points) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """Unit vectors (n, 3) through pixels (n, 2)."""
-        plane = (pixels - self.matrix[:2, 2]) @ np.linalg.inv(self.matrix[:2, :2]).T
-        if self.fisheye:
-            plane = cv2.fisheye.undistortPoints(plane[None], np.eye(3), self.distortion)[0]
-        elif self.distortion.any():
-            # OpenCV 5 folded the iterating variant into the plain one.
-            undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
-            lens = (plane[:, None], np.eye(3), self.distortion)
-            plane = undistort(*lens, R=None, P=None, criteria=_UNTIL_EXACT).reshape(-1, 2)
-        return unit(np.column_stack([plane, np.ones(len(plane))]))
+        return self._lens.undistort((pixels - self.matrix[:2, 2]) @ np.linalg.inv(self.matrix[:2, :2]).T)
 
     def rays_in_view(self, points: np.ndarray) -> np.ndarray:
         """Unit vectors toward points (n, 3). Those beyond the frame are moved to its border."""
-        plane = np.clip(points[:, :2] / np.maximum(points[:, 2:], 1e-9), *self._field)
-        return unit(np.column_stack([plane, np.ones(len(plane))]))
+        rays = unit(points) if self.fisheye else to_rays(np.clip(to_plane(points), *self._field))
+        if self.fisheye or self.distortion.any():
+            pixels = self.project(rays)
+            if (outside := ~self.contains(pixels)).any():
+                rays[outside] = self.rays(pixels[outside].clip(0, (self.width - 1, self.height - 1)))
+        return rays
+
+    def to_optical(self, frame_from_target: Pose) -> Pose:
+        """A pose as the estimator gives it, in the frame that `project` takes."""
+        if self.frame_from_optical is None:
+            return frame_from_target
+        return self.frame_from_optical.inverse() @ frame_from_target
+
+    @cached_property
+    def _lens(self) -> IdealLens:
+        return lens_model(tuple(self.distortion.tolist()), self.fisheye)
 
     @cached_property
     def _field(self) -> tuple[np.ndarray, np.ndarray]:
-        x, y = self.width - 1, self.height - 1
-        rays = self.rays(np.array([[0, y / 2], [x, y / 2], [x / 2, 0], [x / 2, y]]))
-        plane = rays[:, :2] / rays[:, 2:]
+        """The box that holds the whole frame on the undistorted image plane."""
+        grid = np.mgrid[0 : self.width - 1 : 5j, 0 : self.height - 1 : 5j].reshape(2, -1).T
+        plane = to_plane(self.rays(grid))
         return plane.min(axis=0), plane.max(axis=0)
 
     def contains(self, pixels: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from checks import assert_pose_near
-from command_line import records, satpose
+from command_line import records
 from recordings import START_S, nanoseconds, record_flight
 from satpose_ros import Pose
 from satpose_ros.formats.labelled import as_dataset
@@ -27,8 +27,8 @@ def bag(tmp_path_factory, camera, flown):
     return record_flight(tmp_path_factory.mktemp("bag"), camera, flown)
 
 
-def test_a_bag_gives_the_librarys_numbers_in_json_and_csv(bag, flown, camera, estimator, tmp_path):
-    printed = records(satpose("estimate", bag, "--output", tmp_path / "a.csv"))
+def test_a_bag_gives_the_librarys_numbers_in_json_and_csv(run, bag, flown, camera, estimator, tmp_path):
+    printed = records(run("estimate", bag, "--output", tmp_path / "a.csv"))
     with (tmp_path / "a.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert [row["status"] for row in rows] == ["ok", "ok", "no_target", "ok"]
@@ -42,18 +42,16 @@ def test_a_bag_gives_the_librarys_numbers_in_json_and_csv(bag, flown, camera, es
             )
 
 
-def test_a_tum_file_holds_accepted_poses_and_can_serve_as_truth(bag, flown, tmp_path):
-    satpose("estimate", bag, "--output", tmp_path / "a.tum")
+def test_a_tum_file_holds_accepted_poses_and_can_serve_as_truth(run, bag, flown, tmp_path):
+    run("estimate", bag, "--output", tmp_path / "a.tum")
     rows = np.loadtxt(tmp_path / "a.tum")
     assert (rows[:, 0] - START_S).tolist() == [0, 0.5, 1.5]
     assert_pose_near(Pose.from_numbers(rows[2, 1:]), flown[3][1])
-    assert (
-        json.loads(satpose("evaluate", bag, "--truth", tmp_path / "a.tum", "--json").stdout)["score"] < 1e-6
-    )
+    assert json.loads(run("evaluate", bag, "--truth", tmp_path / "a.tum", "--json").stdout)["score"] < 1e-6
 
 
-def test_an_mcap_describes_its_own_messages(bag, flown, tmp_path):
-    assert satpose("estimate", bag, "--output", tmp_path / "a.mcap").returncode == 0
+def test_an_mcap_describes_its_own_messages(run, bag, flown, tmp_path):
+    assert run("estimate", bag, "--output", tmp_path / "a.mcap").returncode == 0
     with AnyReader([tmp_path / "a.mcap"]) as reader:
         counts = {one.topic: one.msgcount for one in reader.connections}
         last = {one.topic: reader.deserialize(data, one.msgtype) for one, _, data in reader.messages()}
@@ -68,39 +66,39 @@ def test_an_mcap_describes_its_own_messages(bag, flown, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["flight.mcap", "new.mcap"])
-def test_an_input_bag_is_never_written_to(bag, name):
+def test_an_input_bag_is_never_written_to(run, bag, name):
     before = {one.name: one.read_bytes() for one in bag.iterdir()}
-    run = satpose("estimate", bag, "--output", bag / name)
-    assert (run.returncode, "never written over" in run.stderr) == (1, True)
+    done = run("estimate", bag, "--output", bag / name)
+    assert (done.returncode, "never written over" in done.stderr) == (1, True)
     assert {one.name: one.read_bytes() for one in bag.iterdir()} == before
 
 
-def test_a_run_that_fails_or_would_eat_its_truth_loses_nothing(bag, tmp_path):
+def test_a_run_that_fails_or_would_eat_its_truth_loses_nothing(run, bag, tmp_path):
     (truth := tmp_path / "truth.tum").write_text(line := "1 0 0 4 0 0 0 1\n")
-    assert "is an input" in satpose("evaluate", bag, "--truth", truth, "--output", truth).stderr
-    assert satpose("estimate", bag, "--model", "gone", "--output", truth).returncode == 1
-    assert "clocks agree" in satpose("evaluate", bag, "--truth", truth).stderr
+    assert "is an input" in run("evaluate", bag, "--truth", truth, "--output", truth).stderr
+    assert run("estimate", bag, "--model", "gone", "--output", truth).returncode == 1
+    assert "clocks agree" in run("evaluate", bag, "--truth", truth).stderr
     assert truth.read_text() == line
 
 
-def test_a_report_stands_alone_with_truth_or_without(bag, camera, flown, tmp_path):
-    run = satpose("evaluate", bag, "--json", "--report", tmp_path / "a.html")
-    assert [json.loads(run.stdout)[key] for key in ("frames", "accepted", "wrong")] == [4, 3, 0]
+def test_a_report_stands_alone_with_truth_or_without(run, bag, camera, flown, tmp_path):
+    done = run("evaluate", bag, "--json", "--report", tmp_path / "a.html")
+    assert [json.loads(done.stdout)[key] for key in ("frames", "accepted", "wrong")] == [4, 3, 0]
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert re.findall(r'src="([^;]*)', page) == ["data:image/png"] * 2 + ["data:image/jpeg"] * 3
     assert all(words in page for words in ("75.0%", "no_target", "off by"))
 
     blind = record_flight(tmp_path, camera, flown[:2], "ros1", with_truth=False)
-    assert "--truth" in satpose("evaluate", blind).stderr
-    assert satpose("evaluate", blind, "--report", tmp_path / "a.html").returncode == 0
+    assert "--truth" in run("evaluate", blind).stderr
+    assert run("evaluate", blind, "--report", tmp_path / "a.html").returncode == 0
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert (page.count("data:image/png"), "off by" in page) == (1, False)
 
 
-def test_a_files_name_stays_text_in_a_page_and_in_a_spreadsheet(data_folder, tmp_path):
+def test_a_files_name_stays_text_in_a_page_and_in_a_spreadsheet(run, data_folder, tmp_path):
     image = shutil.copy(data_folder / "images" / "img000001.jpg", tmp_path / "=1+<script>.jpg")
     outputs = "--output", tmp_path / "a.csv", "--report", tmp_path / "a.html"
-    satpose("estimate", image, "--camera", data_folder / "camera.json", *outputs)
+    run("estimate", image, "--camera", data_folder / "camera.json", *outputs)
     assert (tmp_path / "a.csv").read_text().splitlines()[1].startswith("'=1+")
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert ("<script>" in page, "&lt;script&gt;" in page) == (False, True)

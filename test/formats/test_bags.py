@@ -1,9 +1,14 @@
+import re
 import shutil
 import tracemalloc
 
 import cv2
 import numpy as np
 import pytest
+import yaml
+import zstandard
+from mcap.reader import make_reader
+from mcap.writer import CompressionType, IndexType, Writer
 
 from recordings import FORMATS, Recorder, nanoseconds, record_flight
 from satpose_ros import Camera, SatposeError
@@ -11,6 +16,9 @@ from satpose_ros.formats.calibration import write_camera
 from satpose_ros.formats.sources import InputOptions, open_source
 
 CAMERA = Camera.pinhole(640, 480, 500)
+QOS = """- {history: 1, depth: 5, reliability: 2, durability: 2, liveliness: 1, deadline: {sec: 0, nsec: 0},
+  lifespan: {sec: 0, nsec: 0}, liveliness_lease_duration: {sec: 0, nsec: 0},
+  avoid_ros_namespace_conventions: false}"""
 
 
 def noise(count):
@@ -141,3 +149,102 @@ def test_a_video_is_stamped_by_its_own_clock_and_a_cut_is_reported(tmp_path, cap
     (tmp_path / "a.avi").write_bytes(whole[: len(whole) * 55 // 100])
     assert len(records(tmp_path / "a.avi")) in (5, 6)
     assert "is cut off" in caplog.text
+
+
+def small_flight(folder, kind, times=(0, 1, 2), pack=bytes):
+    folder.mkdir(exist_ok=True)
+    with Recorder(folder, kind, pack) as bag:
+        for time_s in times:
+            bag.info(time_s, CAMERA)
+            bag.image(time_s, np.full((4, 4), time_s, np.uint8))
+    return bag.path
+
+
+def shades(path):
+    return [int(record.frame.image[0, 0]) for record in records(path)]
+
+
+def edit_metadata(bag, change):
+    document = yaml.safe_load((bag / "metadata.yaml").read_text())
+    change(document["rosbag2_bagfile_information"])
+    (bag / "metadata.yaml").write_text(yaml.safe_dump(document))
+
+
+def split_flight(folder, kind, parts):
+    """Two frames a part, numbered as a recorder numbers them."""
+    bag = small_flight(folder, kind)
+    suffix = data_file(bag).suffix
+    data_file(bag).unlink()
+    names = [f"flight_{part}{suffix}" for part in range(parts)]
+    for part, name in enumerate(names):
+        data_file(small_flight(folder / str(part), kind, (2 * part, 2 * part + 1))).rename(bag / name)
+    edit_metadata(bag, lambda about: about.update(relative_file_paths=names))
+    return bag, [bag / name for name in names]
+
+
+@pytest.mark.parametrize("kind", ["mcap", "sqlite3"])
+def test_metadata_that_disagrees_with_the_storage_loses_nothing_and_a_shortfall_is_told(
+    tmp_path, kind, caplog
+):
+    def edit(about):
+        for topic in about["topics_with_message_count"]:
+            topic["topic_metadata"]["offered_qos_profiles"] = QOS
+            topic["message_count"] = count
+
+    bag = small_flight(tmp_path, kind)
+    for count in (0, 3, 5):
+        edit_metadata(bag, edit)
+        assert shades(bag) == shades(bag / "metadata.yaml") == [0, 1, 2]
+        assert (
+            ("/camera/image_raw has 3 of the 5 messages" in caplog.text) == bool(caplog.text) == (count == 5)
+        )
+
+
+@pytest.mark.parametrize("kind", ["mcap", "sqlite3"])
+def test_a_split_bag_goes_on_past_an_empty_or_a_missing_part(tmp_path, kind, caplog):
+    bag, parts = split_flight(tmp_path, kind, 11)
+    parts[1].write_bytes(b"")
+    parts[3].unlink()
+    surviving = [0, 1, 4, 5, *range(8, 22)]
+    assert shades(bag) == surviving
+    assert re.search(r"flight_1\S+ is cut off .*empty.*flight_3\S+ is missing", caplog.text)
+    (bag / "metadata.yaml").unlink()
+    assert shades(bag) == surviving
+
+
+@pytest.mark.parametrize("kind", ["mcap", "sqlite3"])
+def test_zstd_files_open_alone_without_metadata_or_with_the_last_one_cut(tmp_path, kind, caplog):
+    bag, parts = split_flight(tmp_path, kind, 3)
+    packed = [part.with_name(f"{part.name}.zstd") for part in parts]
+    for part, file in zip(parts, packed, strict=True):
+        file.write_bytes(zstandard.compress(part.read_bytes()))
+    assert shades(bag) == [0, 1, 2, 3, 4, 5]
+    for file in (*parts, bag / "metadata.yaml"):
+        file.unlink()
+    assert (shades(bag), shades(packed[1]), caplog.text) == ([0, 1, 2, 3, 4, 5], [2, 3], "")
+    packed[2].write_bytes(packed[2].read_bytes()[:200])
+    assert shades(bag) == [0, 1, 2, 3]
+    assert f"{packed[2].name} is cut off" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["mcap", "sqlite3"])
+def test_messages_compressed_one_by_one_open_without_metadata(tmp_path, kind):
+    assert shades(data_file(small_flight(tmp_path, kind, pack=zstandard.compress))) == [0, 1, 2]
+
+
+def test_an_mcap_without_message_indexes_or_with_a_bad_chunk_gives_the_rest(tmp_path, caplog):
+    with (
+        data_file(small_flight(tmp_path, "mcap")).open("rb") as source,
+        (tmp_path / "a.mcap").open("wb") as file,
+    ):
+        writer = Writer(file, chunk_size=1, compression=CompressionType.NONE, index_types=IndexType.CHUNK)
+        writer.start("ros2")
+        for schema, channel, message in make_reader(source).iter_messages():
+            kind = writer.register_schema(schema.name, schema.encoding, schema.data)
+            topic = writer.register_channel(channel.topic, "cdr", kind)
+            writer.add_message(topic, message.log_time, message.data, message.log_time)
+        writer.finish()
+    assert (shades(tmp_path / "a.mcap"), caplog.text) == ([0, 1, 2], "")
+    (tmp_path / "a.mcap").write_bytes((tmp_path / "a.mcap").read_bytes().replace(b"\x01" * 16, b"\x07" * 16))
+    assert shades(tmp_path / "a.mcap") == [0, 2]
+    assert "1 of its chunks cannot be read" in caplog.text

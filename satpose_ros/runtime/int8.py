@@ -1,4 +1,7 @@
-"""A network of convolutions and ReLUs, rewritten to run on 8-bit integers."""
+"""A network of convolutions and ReLUs, rewritten to run on 8-bit integers.
+
+ONNX Runtime's quantiser gives a network as fast and as exact, but adds seconds to every start.
+"""
 
 import json
 from collections.abc import Mapping
@@ -38,17 +41,27 @@ def quantise(model: onnx.ModelProto, symmetric: bool) -> None:
     def rounded(name: str, scale: np.ndarray, zero: np.ndarray) -> None:
         grid = [f"{name}/scale", f"{name}/zero"]
         constants.update(zip(grid, (scale.astype(np.float32), zero), strict=True))
-        nodes.append(helper.make_node("QuantizeLinear", [name, *grid], [f"{name}/int8"], axis=0))
+        if name in constants and not symmetric:
+            steps, limits = (constants[name].T / scale.astype(float)).T, np.iinfo(zero.dtype)
+            constants[f"{name}/integer"] = np.rint(steps).clip(limits.min, limits.max).astype(zero.dtype)
+        else:
+            nodes.append(helper.make_node("QuantizeLinear", [name, *grid], [f"{name}/integer"], axis=0))
         nodes.append(
-            helper.make_node("DequantizeLinear", [f"{name}/int8", *grid], [f"{name}/rounded"], axis=0)
+            helper.make_node("DequantizeLinear", [f"{name}/integer", *grid], [f"{name}/rounded"], axis=0)
         )
 
     rounded(graph.input[0].name, *_grid(*ranges[graph.input[0].name], symmetric))
     for node in _without_batch_norms(list(graph.node), constants):
         if node.op_type == "Conv" and node.output[0] != graph.output[0].name:
-            largest = np.abs(constants[node.input[1]]).max(axis=(1, 2, 3)).clip(1e-6)
+            image, weight, *bias = node.input
             # On a CPU without VNNI, sums of products with 8-bit weights overflow.
-            rounded(node.input[1], largest / (127 if symmetric else 63), np.zeros(len(largest), np.int8))
+            scale = np.abs(constants[weight]).max(axis=(1, 2, 3)).clip(1e-6) / (127 if symmetric else 63)
+            # Some versions of ONNX Runtime fuse a convolution only if its bias is an integer already.
+            if bias and not symmetric and (image_scale := constants.get(f"{image}/scale")) is not None:
+                # A dead channel's weights are so small that its bias would not fit 32 bits.
+                scale = np.maximum(scale, np.abs(constants[bias[0]]) / image_scale / 2**30)
+                rounded(bias[0], image_scale * scale, np.zeros(len(scale), np.int32))
+            rounded(weight, scale, np.zeros(len(scale), np.int8))
         node.input[:] = [f"{name}/rounded" if f"{name}/scale" in constants else name for name in node.input]
         nodes.append(node)
         if node.output[0] in ranges:

@@ -141,10 +141,15 @@ class TensorRt:
     def Builder(self, logger):
         def build(network, config):
             self.builds += 1
+            self.targets = config.targets
             return self.driver + network[0]
 
+        targets = []
+        config = SimpleNamespace(targets=targets, set_compute_capability=lambda one, _: targets.append(one))
         return SimpleNamespace(
-            create_network=lambda flags: [], create_builder_config=dict, build_serialized_network=build
+            create_network=lambda flags: [],
+            create_builder_config=lambda: config,
+            build_serialized_network=build,
         )
 
     def OnnxParser(self, network, logger):
@@ -154,6 +159,14 @@ class TensorRt:
         return SimpleNamespace(
             deserialize_cuda_engine=lambda plan: Engine(self, plan[1:]) if plan[:1] == self.driver else None
         )
+
+
+class TensorRtRtx(TensorRt):
+    ComputeCapability = SimpleNamespace(SM87=87)
+
+    def __init__(self, cuda):
+        super().__init__(cuda)
+        self.__version__ = "1.7.1"
 
 
 class Engine:

@@ -13,7 +13,7 @@ import numpy as np
 from satpose_ros.errors import SatposeError
 
 # Desktop drivers, then Jetson's and WSL's.
-_GPU_DEVICES = ("/dev/nvidia0", "/dev/nvgpu", "/dev/nvhost-gpu", "/usr/lib/wsl/lib/libcuda.so")
+_GPU_DEVICES = ("/dev/nvidiactl", "/dev/nvgpu", "/dev/nvhost-gpu", "/usr/lib/wsl/lib/libcuda.so")
 
 
 def gpu_present() -> bool:
@@ -33,9 +33,11 @@ class Cuda:
             raise SatposeError(f"{name} failed with {status.name}")
         return results[0] if results else None
 
-    def gpu_name(self) -> str:
+    def gpu(self) -> tuple[str, str]:
+        """Its name, and its architecture, such as SM87."""
         gpu = self.call("cudaGetDeviceProperties", self.call("cudaGetDevice"))
-        return f"{gpu.name.decode().rstrip(chr(0))} sm{gpu.major}{gpu.minor}"
+        architecture = f"SM{gpu.major}{gpu.minor}"
+        return f"{gpu.name.decode().rstrip(chr(0))} {architecture.lower()}", architecture
 
 
 class Stream:

@@ -1,36 +1,50 @@
-"""TensorRT 10.3 to 11, in half precision or int8."""
+"""TensorRT 10.3 to 11, or TensorRT-RTX, in half precision or int8."""
 
 from __future__ import annotations
 
 import importlib
 import logging
+import sys
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from satpose_ros.errors import SatposeError
-from satpose_ros.runtime.cpu import CpuEngine
+from satpose_ros.runtime.cpu import cpu_engine
 from satpose_ros.runtime.cuda import Buffer, Cuda, Stream
 from satpose_ros.runtime.engine import probe
 from satpose_ros.runtime.engine_cache import engine_path, read_engine, write_engine
 from satpose_ros.runtime.features_graph import PIXELS
 from satpose_ros.runtime.graph import Graph, Precision, Shape
 
-_OLDEST = (10, 3)
+# Each module's product and its oldest usable version, the preferred one first.
+_LIBRARIES = {"tensorrt": ("TensorRT", (10, 3)), "tensorrt_rtx": ("TensorRT-RTX", (1, 7))}
 # Of an output's spread: several times what rounding to each precision costs.
 _MAX_DISAGREEMENT = {"fp16": 0.05, "int8": 0.2}
 
 _log = logging.getLogger(__name__)
 
 
-def build_plan(trt: Any, logger: Any, model: bytes) -> bytes:
-    """Build a strongly typed engine: version 11 takes its precision from the ONNX file alone."""
+def installed_libraries() -> list[str]:
+    return [name for name in _LIBRARIES if sys.modules.get(name) or find_spec(name)]
+
+
+def build_plan(trt: Any, logger: Any, model: bytes, architecture: str = "") -> bytes:
+    """Build a strongly typed engine: version 11 takes its precision from the ONNX file alone.
+
+    `architecture`, such as SM75, is for TensorRT-RTX, whose engines otherwise leave out Turing GPUs.
+    """
     builder = trt.Builder(logger)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)
     if not parser.parse(model):
         raise SatposeError(f"TensorRT cannot read the network: {parser.get_error(0)}")
-    plan = builder.build_serialized_network(network, builder.create_builder_config())
+    config = builder.create_builder_config()
+    if hasattr(trt, "ComputeCapability") and hasattr(trt.ComputeCapability, architecture):
+        config.num_compute_capabilities = 1
+        config.set_compute_capability(getattr(trt.ComputeCapability, architecture), 0)
+    plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise SatposeError("TensorRT could not build an engine; its own log gives the cause")
     return bytes(plan)
@@ -39,35 +53,31 @@ def build_plan(trt: Any, logger: Any, model: bytes) -> bytes:
 class TensorRt:
     """Makes engines for one GPU, all on one stream. `int8` is for the networks that can take it."""
 
-    def __init__(self, trt: Any, cuda: Cuda, int8: bool) -> None:
-        if tuple(int(part) for part in trt.__version__.split(".")[:2]) < _OLDEST:
-            raise SatposeError(f"TensorRT {trt.__version__} is older than 10.3")
-        self._trt, self._int8 = trt, int8
-        self._gpu, self._stream = cuda.gpu_name(), Stream(cuda)
+    def __init__(self, library: str, int8: bool) -> None:
+        # The GPU is asked for first, which spares a machine without one the loading of TensorRT.
+        cuda = Cuda(importlib.import_module("cuda.bindings.runtime"))
+        self._gpu, self._architecture = cuda.gpu()
+        trt, (product, oldest) = importlib.import_module(library), _LIBRARIES[library]
+        self._version = f"{product} {trt.__version__}"
+        if tuple(int(part) for part in trt.__version__.split(".")[:2]) < oldest:
+            raise SatposeError(f"{self._version} is older than {oldest[0]}.{oldest[1]}")
+        self._trt, self._int8, self._stream = trt, int8, Stream(cuda)
         self._logger = trt.Logger(trt.Logger.WARNING)
         self._runtime = trt.Runtime(self._logger)
-        self.description = f"TensorRT {trt.__version__} on {self._gpu}, {'int8' if int8 else 'fp16'}"
-
-    @staticmethod
-    def start(int8: bool) -> TensorRt:
-        try:
-            trt, api = (importlib.import_module(name) for name in ("tensorrt", "cuda.bindings.runtime"))
-        except ImportError as error:
-            raise SatposeError(f"{error}; see docs/install.md") from error
-        return TensorRt(trt, Cuda(api), int8)
+        self.description = f"{self._version} on {self._gpu}, {'int8' if int8 else 'fp16'}"
 
     def load(self, graph: Graph, shape: Shape) -> TensorRtEngine:
         """An engine that has matched the CPU on a test input: the cached one, or else a new one."""
         precision: Precision = "int8" if self._int8 and graph.has_ranges else "fp16"
         model = graph.specialised(shape, precision, from_pixels=True)
-        path = engine_path(graph.name, model, self._trt.__version__, self._gpu, precision)
+        path = engine_path(graph.name, model, self._version, self._gpu, precision)
         if (plan := read_engine(path)) is not None:
             try:
                 return self._checked(plan, graph, shape, precision)
             except SatposeError as error:
                 _log.warning("%s is stale: %s", path, error)
         _log.info("building %s, which can take minutes", path)
-        plan = build_plan(self._trt, self._logger, model)
+        plan = build_plan(self._trt, self._logger, model, self._architecture)
         engine = self._checked(plan, graph, shape, precision)
         try:
             write_engine(path, plan)
@@ -77,7 +87,7 @@ class TensorRt:
 
     def _checked(self, plan: bytes, graph: Graph, shape: Shape, precision: Precision) -> TensorRtEngine:
         engine, picture = TensorRtEngine(self._trt, self._stream, self._runtime, plan, graph), probe(shape)
-        for got, expected in zip(engine(*picture), CpuEngine(graph, shape)(*picture), strict=True):
+        for got, expected in zip(engine(*picture), cpu_engine(graph, shape)(*picture), strict=True):
             disagreement = np.sqrt(np.mean((got - expected) ** 2)) / expected.std()
             if not disagreement < _MAX_DISAGREEMENT[precision]:
                 raise SatposeError(

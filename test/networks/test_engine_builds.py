@@ -33,6 +33,14 @@ def test_real_tensorrt_builds_the_pose_network_in_int8(bundle):
     assert 0 < len(int8) < len(half)
 
 
+def test_real_tensorrt_rtx_builds_for_the_gpus_own_architecture(bundle):
+    graph, shape = networks_of(bundle)[-1]
+    model = graph.specialised(shape, "fp16", from_pixels=True)
+    turing, unlisted = (build_plan(trt, LOGGER, model, one) for one in ("SM75", "SM90"))
+    assert min(len(turing), len(unlisted)) > len(model) / 2
+    assert len(turing) != len(unlisted)
+
+
 def test_real_tensorrt_refuses_what_it_cannot_run(bundle):
     graph, shape = networks_of(bundle)[-1]
     with pytest.raises(SatposeError, match="cannot read"):
@@ -44,7 +52,7 @@ def test_the_stand_in_has_only_names_that_the_real_libraries_have():
         return {name for name in vars(kind) if not name.startswith("_")}
 
     assert names(gpu_stand_in.Cuda) <= set(dir(runtime))
-    assert names(gpu_stand_in.TensorRt) <= set(dir(trt))
+    assert names(gpu_stand_in.TensorRt) | names(gpu_stand_in.TensorRtRtx) <= set(dir(trt))
     assert names(gpu_stand_in.Engine) - {"tensor"} <= {*dir(trt.ICudaEngine), *dir(trt.IExecutionContext)}
 
 

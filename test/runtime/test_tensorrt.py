@@ -19,6 +19,7 @@ CROP_SHAPE = (1, 2, 128, 128)
 def trt(monkeypatch, tmp_path):
     stand_in = gpu_stand_in.TensorRt(gpu_stand_in.Cuda())
     monkeypatch.setitem(sys.modules, "tensorrt", stand_in)
+    monkeypatch.setitem(sys.modules, "tensorrt_rtx", None)
     monkeypatch.setitem(sys.modules, "cuda.bindings.runtime", stand_in.cuda)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(backend, "gpu_present", lambda: True)
@@ -94,9 +95,22 @@ def test_an_old_tensorrt_is_named(trt, load):
     assert "8.6.2 is older than 10.3" in load()[1].why
 
 
+@pytest.mark.parametrize(
+    ("classic", "taken"), [(None, "TensorRT-RTX"), ("8.6.2", "TensorRT-RTX"), ("10.3.0", "TensorRT")]
+)
+def test_auto_takes_tensorrt_rtx_unless_tensorrt_works(trt, load, monkeypatch, classic, taken):
+    rtx, trt.__version__ = gpu_stand_in.TensorRtRtx(trt.cuda), classic
+    monkeypatch.setitem(sys.modules, "tensorrt", classic and trt)
+    monkeypatch.setitem(sys.modules, "tensorrt_rtx", rtx)
+    chosen = load()[1]
+    assert (chosen.name, chosen.why.split()[0]) == ("tensorrt", taken)
+    assert trt.targets == [] if taken == "TensorRT" else rtx.targets == [87]
+
+
 @pytest.mark.parametrize("gpu", [False, True])
 def test_without_tensorrt_auto_takes_the_cpu_and_says_why(monkeypatch, load, gpu):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
+    monkeypatch.setitem(sys.modules, "tensorrt_rtx", None)
     monkeypatch.setattr(backend, "gpu_present", lambda: gpu)
     assert (load()[1].name, load()[1].gpu_unused) == ("cpu", gpu)
     with pytest.raises(SatposeError, match="the tensorrt backend cannot run"):

@@ -77,7 +77,7 @@ def _messages(step: Step, stamp_ns: int, edges: EdgeModel) -> Iterator[tuple[str
             "/tf",
             _new("tf2_msgs/TFMessage", [_new("geometry_msgs/TransformStamped", header, "target", transform)]),
         )
-    if isinstance(frame, Frame) and not frame.fault():
+    if isinstance(frame, Frame):
         jpeg = cv2.imencode(".jpg", draw_overlay(frame.image, frame.camera, result, edges)[..., ::-1])[1]
         yield "/satpose/overlay/compressed", _new("sensor_msgs/CompressedImage", header, "jpeg", jpeg.ravel())
 

@@ -80,7 +80,7 @@ def as_dataset(path: Path, input_options: InputOptions, truth_source: str | None
     for index, (frame, truth) in enumerate(usable):
         if not frame.camera.same_as(camera := camera or frame.camera):
             raise SatposeError(f"{path}: its calibration changes midway, so name one with --camera")
-        if index % stride == 0 and not frame.fault():
+        if index % stride == 0 and frame.image.shape == (camera.height, camera.width):
             samples.append(Sample(scratch / f"{index}.png", truth))
             write_image(samples[-1].image, frame.image)
         if len(samples) > _MAX_KEPT_FRAMES:

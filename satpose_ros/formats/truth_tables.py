@@ -5,7 +5,7 @@ import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,7 @@ _OTHER_WORDS = {
     "std",
     "cov",
 }
+_STARTS_AS_NUMBER = re.compile(r'\s*"?[-+]?[.,]?\d[-+.,\deE]*"?(\s|[,;]|$)')
 _NO_VALUE = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
 
@@ -76,30 +77,48 @@ def _find_layout(lines: list[tuple[int, str]], suffix: str) -> tuple[_Layout, li
         raise ValueError("it is not UTF-8 text: save it as UTF-8")
     fault = "its first line must name the columns, as in time,x,y,z,qx,qy,qz,qw"
     for index, (number, line) in enumerate(lines):
-        delimiter = max(",;\t", key=line.count)
-        if line.count(delimiter) < 3 or (delimiter == "\t" and suffix == ".tum"):
-            delimiter = ""
-        names = _cells(line.lstrip("#% "), delimiter or None)
-        if (
-            re.match(r'\s*"?[-+]?\.?\d', line)
-            and len(names) > 3
-            and not re.search("[xyz]", line, re.IGNORECASE)
-        ):
+        delimiter = _delimiter(line)
+        names = _cells(line.lstrip("#% "), delimiter)
+        if len(names) > 3 and _STARTS_AS_NUMBER.match(line):
             # Only TUM fixes the columns' order. Other tables often put the quaternion's w first.
-            if suffix in (".tum", ".txt") and delimiter in ("", "\t"):
-                rows = [row for row in lines[:index] if not row[1].lstrip().startswith("#")] + lines[index:]
-                return _Layout(None), rows
+            if suffix in (".tum", ".txt") and delimiter in (None, "\t"):
+                return _Layout(None), lines[index:]
             break
+        rows = [row for row in lines[index + 1 :] if not row[1].lstrip().startswith("#")]
+        if rows and _is_units_row(units := _cells(rows[0][1], delimiter)):
+            names, rows = (
+                [" ".join(pair).strip() for pair in zip_longest(names, units, fillvalue="")],
+                rows[1:],
+            )
         try:
-            return _named_layout(names, delimiter or None), lines[index + 1 :]
+            layout = _named_layout(names, delimiter)
         except ValueError as error:
             fault = f"line {number}: {error}" if len(names) > 3 else fault
+            continue
+        if line.startswith("#") and rows and "," not in rows[0][1] and len(_cells(rows[0][1], None)) == 8:
+            # A TUM file's comment is free text, which gives the columns' order but not their places.
+            order = tuple(sorted(layout.columns).index(column) for column in layout.columns)
+            layout = _Layout(None, 8, order, layout.unit_s, layout.units_m)
+        return layout, rows
     raise ValueError(fault if lines else "the file is empty")
+
+
+def _delimiter(line: str) -> str | None:
+    commonest = max(";\t,", key=line.count)
+    return commonest if line.count(commonest) > 3 else None
+
+
+def _is_units_row(cells: list[str]) -> bool:
+    return (
+        len(cells) > 3
+        and not any(map(_STARTS_AS_NUMBER.match, cells[:4]))
+        and bool({cell.strip("[]()") for cell in cells} & {*UNITS_M, *_UNITS_S, *_LENGTH_WORDS})
+    )
 
 
 def _named_layout(names: list[str], delimiter: str | None) -> _Layout:
     words = [re.findall(r"[a-zµ]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) for name in names]
-    found: dict[str, list[int]] = {field: [] for field in (*_FIELDS, "nanoseconds", "status")}
+    found: dict[str, list[int]] = {field: [] for field in (*_FIELDS, "nanoseconds")}
     for column, parts in enumerate(words):
         for field in _meanings(parts):
             found[field].append(column)
@@ -116,14 +135,14 @@ def _named_layout(names: list[str], delimiter: str | None) -> _Layout:
     # `rostopic echo -p` writes nanoseconds.
     unit_s = 1e-9 if time == ["field", "header", "stamp"] else _UNITS_S.get(time[-1])
     units_m = tuple(UNITS_M.get(_LENGTH_WORDS.get(words[k][-1], words[k][-1])) for k in columns[1:4])
-    extras = (next(iter(found[field]), None) for field in ("nanoseconds", "status"))
-    return _Layout(delimiter, len(names), columns, unit_s, units_m, *extras)
+    status = names.index("status") if {"status", "ambiguous"} <= {*names} else None
+    return _Layout(
+        delimiter, len(names), columns, unit_s, units_m, next(iter(found["nanoseconds"]), None), status
+    )
 
 
 def _meanings(words: list[str]) -> Iterator[str]:
     """What a column may hold, from the words of its name: tx, pos_x, p_RS_R_x [m], pose.position.x..."""
-    if words == ["status"]:
-        yield "status"
     if words[-1:] in (["nanosec"], ["nsecs"]) or words[-2:] == ["stamp", "nsec"]:
         yield "nanoseconds"
         return
@@ -158,8 +177,10 @@ def _row(line: str, layout: _Layout) -> list[float]:
             f"it has {len(cells)} values, and needs {layout.width} numbers: {', '.join(_FIELDS)}"
         )
     # `satpose estimate --keep-rejected` writes best guesses, which are no truth.
-    if layout.status is not None and layout.width > 50 and cells[layout.status] != "ok":
+    if layout.status is not None and cells[layout.status] != "ok":
         return []
+    if all(any(mark in cells[column] for column in layout.columns[1:]) for mark in ".,"):
+        raise ValueError("its numbers hold both points and commas: save them without thousands separators")
     numbers = [_number(cells[column]) for column in layout.columns]
     if layout.nanoseconds is not None:
         numbers[0] += _number(cells[layout.nanoseconds]) / 1e9

@@ -121,7 +121,9 @@ ROS_COLUMNS = [f"pose.position.{axis}" for axis in "xyz"] + [f"pose.orientation.
         ("time,x,y,z,qx,qy,qz,qw", "{s},0.5,-0.25,4,0.1,0.5,-0.5,0.7"),
         ("Run 7\n\nTime (ms);QW;QX;QY;QZ;X (mm);Y (mm);Z (mm);", "{s}000;0,7;0,1;0,5;-0,5;500;-250;4000;"),
         ("timestamp\ttx\tty\ttz\trx\try\trz\trw\tnote", "{s}000000\t0.5\t-0.25\t4\t0.1\t0.5\t-0.5\t0.7\tok"),
-        ("# t x y z qw qx qy qz", "{s} 0.5 -0.25 4 0.7 0.1 0.5 -0.5"),
+        ("t,x,y,z,qx,qy,qz,qw\n[s],[cm],[cm],[cm],,,,", "{s},50,-25,400,0.1,0.5,-0.5,0.7"),
+        ("# Each line has: time, x, y, z, qx, qy, qz, qw", "{s} 0.5 -0.25 4 0.1 0.5 -0.5 0.7"),
+        ("# format: t x y z qw qx qy qz", "{s} 0.5 -0.25 4 0.7 0.1 0.5 -0.5"),
         (
             "#timestamp, p_RS_R_x [m], p_RS_R_y [m], p_RS_R_z [m], q_RS_w [], q_RS_x [], q_RS_y [], "
             "q_RS_z [], v_RS_R_x [m s^-1], b_w_RS_S_x [rad s^-1]",
@@ -147,6 +149,7 @@ def test_a_table_is_read_by_its_header(tmp_path, header, row):
     ("text", "cause"),
     [
         ("1,0,0,4,0,0,0,1", "must name the columns"),
+        ('t,x,y,z,qx,qy,qz,qw\n1,0.5,0,"4,000",0,0,0,1', "thousands separators"),
         ("t,x,y,z,q0,q1,q2,q3\n1,0,0,4,1,0,0,0", "no column for qx"),
         ("t,x,y,z,pos_x,qx,qy,qz,qw\n1,0,0,4,0,0,0,0,1", "x and pos_x could each be x"),
         ("t,x,y,z,qx,qy,qz,qw\n1,0,5,0,4,0,0,0,1", "line 2: it has 9 values"),

@@ -70,9 +70,13 @@ def writing(*paths: Path) -> Iterator[None]:
     """Turn a failure to write into an error that names the paths."""
     try:
         yield
-    except OSError as error:
+    except (OSError, SatposeError) as error:
+        # A writer within may have named a draft, which means nothing to the user.
+        cause = error.__cause__ if isinstance(error, SatposeError) and DRAFT_PREFIX in str(error) else error
+        if not isinstance(cause, OSError):
+            raise
         names = ", ".join(map(str, paths))
-        raise SatposeError(f"{names}: cannot be written: {error.strerror or error}") from error
+        raise SatposeError(f"{names}: cannot be written: {cause.strerror or cause}") from cause
 
 
 @contextmanager

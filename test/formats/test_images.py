@@ -161,7 +161,7 @@ def test_every_frame_of_a_file_is_read(tmp_path, name, caplog):
         )
     else:
         first, *others = map(Image.fromarray, pages)
-        first.save(tmp_path / name, save_all=True, append_images=others, lossless=True)
+        first.save(tmp_path / name, save_all=True, append_images=others, lossless=True, duration=50)
     numbers, frames = zip(*read_frames(tmp_path / name), strict=True)
     assert numbers == (1, 2, 3, 4, 5)
     assert np.abs(np.array(frames, int) - pages).max() <= 1

@@ -12,7 +12,9 @@ from satpose_ros.cli import (
     doctor,
     estimate,
     evaluate,
+    fleet,
     networks,
+    pretrain,
     preview,
     protocol,
     render,
@@ -31,6 +33,8 @@ app.command()(evaluate.evaluate)
 app.command()(preview.preview)
 app.command()(render.render)
 app.command()(train.train)
+app.command()(pretrain.pretrain)
+app.command()(fleet.fleet)
 app.command()(calibrate.calibrate)
 app.command()(networks.networks)
 app.add_typer(protocol.app, name="protocol")

@@ -18,15 +18,14 @@ def preview(
     body_from_mesh: BodyFromMesh = None,
 ) -> None:
     """Show how a mesh is read: its size, its axes and its symmetry."""
-    from satpose_ros.simulation.targets.loading import Placing, load_target, target_name
+    from satpose_ros.simulation.targets.loading import Placing, load_with_visibility, target_name
     from satpose_ros.simulation.targets.preview import preview_sheet
     from satpose_ros.simulation.targets.symmetry_search import find_symmetries
-    from satpose_ros.simulation.targets.visibility import analyse_visibility
 
-    mesh = load_target(target, Placing(units, size, body_from_mesh))
+    seen = load_with_visibility(target, Placing(units, size, body_from_mesh))
     with reading(output):
         if output.suffix.lower() != ".png" or output.exists():
             raise ValueError("the sheet needs the name of a new .png file")
-        write_image(output, preview_sheet(mesh, target_name(target))[..., ::-1])
-    typer.echo(f"Symmetry: {'; '.join(map(str, find_symmetries(analyse_visibility(mesh)))) or 'none'}")
+        write_image(output, preview_sheet(seen.mesh, target_name(target))[..., ::-1])
+    typer.echo(f"Symmetry: {'; '.join(map(str, find_symmetries(seen))) or 'none'}")
     typer.echo(f"The sheet is in {output}")

@@ -26,20 +26,29 @@ from satpose_ros.cli.options import (
 from satpose_ros.errors import SatposeError
 from satpose_ros.formats.sources import InputOptions
 from satpose_ros.geometry.symmetry import SymmetryAxis
-from satpose_ros.runtime.bundle import CARD, DEFAULT_MODEL, Bundle, shipped_bundles
+from satpose_ros.runtime.bundle import CARD, DEFAULT_MODEL, Bundle, find_bundle, shipped_bundles
 from satpose_ros.runtime.manifest import Manifest
 
 if TYPE_CHECKING:
     from satpose_ros.simulation.targets.visibility import Visibility
 
-_DETECTOR_WIDTH = 0.5
 _log = logging.getLogger(__name__)
+
+Minutes = Annotated[float, typer.Option(min=0.1, max=100_000, help="The whole command's budget.")]
+Seed = Annotated[int | None, typer.Option(min=0, help="Default: the number of runs before this one.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model that --output already holds.")]
+Base = Annotated[
+    str | None,
+    typer.Option(
+        help="What a new target starts from: `satpose pretrain`'s folder, or any bundle. Default: tango."
+    ),
+]
 
 
 def train(
     target: Target,
     output: Annotated[Path | None, typer.Option(help="The bundle's folder. Default: models/TARGET.")] = None,
-    minutes: Annotated[float, typer.Option(min=0.1, max=100_000, help="The whole command's budget.")] = 60,
+    minutes: Minutes = 60,
     units: Units = None,
     size: Size = None,
     body_from_mesh: BodyFromMesh = None,
@@ -56,6 +65,8 @@ def train(
     start: Annotated[
         str | None, typer.Option("--from", help="Go on from this bundle of the same target.")
     ] = None,
+    overwrite: Overwrite = False,
+    base: Base = None,
     pretrained: Annotated[bool, typer.Option(help="Start a new target from the shipped networks.")] = True,
     mesh_tolerance: Annotated[
         float | None,
@@ -74,24 +85,24 @@ def train(
     full_size: FullSize = False,
     loss: Loss = LossName.L4,
     paper_schedule: PaperSchedule = False,
-    seed: Annotated[
-        int | None, typer.Option(min=0, help="Default: the number of runs before this one.")
-    ] = None,
+    seed: Seed = None,
 ) -> None:
     """Train a bundle for a spacecraft. Repeat the command to resume a run that was killed."""
     started = time.time()
-    from satpose_ros.simulation.targets.loading import Placing, load_target, target_name
-    from satpose_ros.simulation.targets.visibility import analyse_visibility
+    from satpose_ros.simulation.targets.loading import Placing, load_with_visibility, target_name
     from satpose_ros.training import photos
-    from satpose_ros.training.plan import Plan, default_tolerance_m
+    from satpose_ros.training.config import DETECTOR_WIDTH, TrainingConfig, default_tolerance_m
     from satpose_ros.training.workers import torchrun_rank
+    from satpose_ros.training.workspace import Workspace
 
-    mesh, name = load_target(target, Placing(units, size, body_from_mesh)), target_name(target)
-    sets, earlier, seen = (
-        read_sets(data, InputOptions(camera_file, image_topic=image_topic), truth),
-        Bundle.load(start) if start else None,
-        analyse_visibility(mesh),
-    )
+    if base and (start or not pretrained):
+        raise SatposeError("--base cannot be given with --from or --no-pretrained")
+    name = target_name(target)
+    space = Workspace(output or Path("models") / name, find_bundle(start) if start else None, overwrite)
+    space.check()
+    earlier = Bundle.load(start) if start else None
+    seen = load_with_visibility(target, Placing(units, size, body_from_mesh))
+    mesh, sets = seen.mesh, read_sets(data, InputOptions(camera_file, image_topic=image_topic), truth)
     photos.check_labels(mesh, photos.labelled(sets))
     if network == "yolov5s":
         network, detector_width = "dense", 1.0
@@ -102,7 +113,7 @@ def train(
         target=name,
         network=checked_network(network or (before.network if before else "dense"), loss, paper_schedule),
         full_size=before.full_size if before else full_size,
-        detector_width=detector_width or (before.detector_width if before else _DETECTOR_WIDTH),
+        detector_width=detector_width or (before.detector_width if before else DETECTOR_WIDTH),
         mesh_tolerance_m=mesh_tolerance or (before.mesh_tolerance_m if before else default_tolerance_m(mesh)),
         symmetry=before.symmetry if before and not symmetry else _symmetry(seen, symmetry),
         training=before.training if before else [],
@@ -116,6 +127,7 @@ def train(
         "detector-width": detector_width,
         "data": "IMAGES" if data else None,
         "from": start and "PREVIOUS",
+        "base": base and "BASE",
     }
     given |= {"network": network, "loss": loss != LossName.L4 and loss.value}
     flags = {"no-pretrained": not pretrained, "full-size": full_size, "paper-schedule": paper_schedule}
@@ -125,17 +137,21 @@ def train(
         f"--{flag}" for flag in flags if flags[flag]
     ]
     learnt, held = photos.split(sets)
-    plan = Plan(
-        mesh,
+    shipped = shipped_bundles()[DEFAULT_MODEL]
+    # Tango's own dense network is trained afresh. For its other networks, the shipped detector is ready.
+    own = target == DEFAULT_MODEL and not base
+    pretrained = pretrained and not earlier and not (own and manifest.network == "dense")
+    ready = pretrained and own and not sets and manifest.detector_width == DETECTOR_WIDTH
+    config = TrainingConfig(
+        seen,
+        earlier.cloud if earlier else seen.cloud(),
         manifest,
-        output or Path("models") / name,
         minutes,
         seed,
         " ".join(words),
         start=earlier.folder.resolve() if earlier else None,
-        pretrained=shipped_bundles()[DEFAULT_MODEL]
-        if pretrained and (target, manifest.network) != (DEFAULT_MODEL, "dense")
-        else None,
+        base=(_base_folder(base) if base else shipped) if pretrained else None,
+        detector=shipped if ready else None,
         photos=learnt,
         held_photos=held,
         loss=loss.value,
@@ -143,13 +159,17 @@ def train(
     )
     from satpose_ros.training import pipeline
 
-    pipeline.train(plan, earlier.cloud if earlier else seen.cloud(), started)
+    pipeline.train(config, space, started)
     if torchrun_rank() == 0:
-        typer.echo((plan.output / CARD).read_text(encoding="utf-8"))
+        typer.echo((space.output / CARD).read_text(encoding="utf-8"))
+
+
+def _base_folder(name: str) -> Path:
+    return (folder if (folder := Path(name).expanduser()).is_dir() else find_bundle(name)).resolve()
 
 
 def _symmetry(seen: "Visibility", texts: list[str] | None) -> list[SymmetryAxis]:
-    """What the user declares excuses rivals. What is found beside it is only watched for."""
+    """What the user declares makes poses equivalent. What is found beside it is only watched for."""
     from dataclasses import replace
 
     from satpose_ros.simulation.targets.symmetry_search import declared_symmetries, find_symmetries

@@ -16,8 +16,9 @@ from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.simulation.targets.symmetry_search import find_symmetries
 from satpose_ros.simulation.targets.visibility import analyse_visibility
 from satpose_ros.training import pipeline
+from satpose_ros.training.config import TrainingConfig, default_tolerance_m
 from satpose_ros.training.photos import labelled
-from satpose_ros.training.plan import Plan, default_tolerance_m
+from satpose_ros.training.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,19 @@ def trained(
             mesh_tolerance_m=default_tolerance_m(mesh),
             symmetry=find_symmetries(seen),
         )
-        images = {"photos": labelled([training]), "held_photos": labelled([validation]), "renders": False}
-        detector = Bundle.load().folder if entrant.shipped_detector else None
-        options = {"loss": entrant.loss, "paper_schedule": entrant.paper_schedule, "detector": detector}
-        plan = Plan(mesh, manifest, output, entrant.minutes, 0, command, **images, **options)  # type: ignore[arg-type]
-        pipeline.train(plan, seen.cloud(), started)
+        config = TrainingConfig(
+            seen,
+            seen.cloud(),
+            manifest,
+            entrant.minutes,
+            seed=0,
+            command=command,
+            detector=Bundle.load().folder if entrant.shipped_detector else None,
+            photos=labelled([training]),
+            held_photos=labelled([validation]),
+            renders=False,
+            loss=entrant.loss,
+            paper_schedule=entrant.paper_schedule,
+        )
+        pipeline.train(config, Workspace(output), started)
     return output

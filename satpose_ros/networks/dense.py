@@ -56,7 +56,8 @@ class PointKeys(nn.Module):
         self.key = nn.Sequential(nn.Linear(192, 96), nn.SiLU(), nn.Linear(96, DESCRIPTOR))
 
     def forward(self, cloud: Tensor) -> Tensor:
-        points = (cloud - cloud.mean(0)) / cloud.std(0).norm()
-        angles = torch.cat([points * 2, points * 4, points * 8], dim=1)
-        local = self.local(torch.cat([points * 3, angles.sin(), angles.cos()], dim=1))
-        return 4 * self.key(torch.cat([local, local.amax(0).expand_as(local)], dim=1))
+        """Points (..., n, 3) to keys (..., n, 27)."""
+        points = (cloud - cloud.mean(-2, True)) / cloud.std(-2, keepdim=True).norm(dim=-1, keepdim=True)
+        angles = torch.cat([points * 2, points * 4, points * 8], dim=-1)
+        local = self.local(torch.cat([points * 3, angles.sin(), angles.cos()], dim=-1))
+        return 4 * self.key(torch.cat([local, local.amax(-2, True).expand_as(local)], dim=-1))

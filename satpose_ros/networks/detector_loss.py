@@ -11,7 +11,7 @@ from satpose_ros.networks.detector import ANCHORS_PER_LEVEL, Detector
 _ANCHOR_REACH = 3.0
 
 
-class DetectorLearner(nn.Module):
+class DetectorLoss(nn.Module):
     def __init__(self, width: float, anchors_px: np.ndarray) -> None:
         super().__init__()
         self.network = Detector(width)

@@ -27,7 +27,7 @@ def pose_loss(position: Tensor, xyzw: Tensor, true_position: Tensor, true_xyzw: 
     return 0.6 * 2 * cosine.acos() + 0.4 * (position - true_position).norm(dim=1) / true_position.norm(dim=1)
 
 
-class RegressionLearner(nn.Module):
+class RegressionLoss(nn.Module):
     """With `hints`, a throw-away layer must also tell from the features which point each cell shows.
 
     One pose is little to learn from a whole image. `loss` names an attitude network's.

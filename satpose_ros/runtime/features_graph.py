@@ -1,43 +1,69 @@
-"""`network_input` as ONNX operators, so that a GPU is sent 8-bit pixels and does the rest itself."""
+"""The input features as ONNX operators, so that a GPU is sent 8-bit pixels and does the rest itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partialmethod
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from satpose_ros.runtime.features import Operations, feature_channels
+
 PIXELS = "pixels"
+
+
+@dataclass(frozen=True)
+class _Value:
+    """A tensor of `graph`. Operations on it add nodes to that graph."""
+
+    graph: onnx.GraphProto
+    name: str
+
+    def op(self, kind: str, *others: _Value | float | np.ndarray, **attributes: object) -> _Value:
+        output, inputs = f"{PIXELS}/{len(self.graph.node)}", [self.name]
+        for slot, other in enumerate(others):
+            inputs.append(other.name if isinstance(other, _Value) else f"{output}/{slot}")
+            if not isinstance(other, _Value):
+                values = other if isinstance(other, np.ndarray) else np.array(other, np.float32)
+                self.graph.initializer.append(numpy_helper.from_array(values, inputs[-1]))
+        self.graph.node.append(helper.make_node(kind, inputs, [output], **attributes))  # type: ignore[arg-type]
+        return _Value(self.graph, output)
+
+    __add__ = partialmethod(op, "Add")
+    __sub__ = partialmethod(op, "Sub")
+    __mul__ = partialmethod(op, "Mul")
+    __truediv__ = partialmethod(op, "Div")
+    __abs__ = partialmethod(op, "Abs")
+
+
+def _box_blur(image: _Value, side: int) -> _Value:
+    padded = image.op("Pad", np.array([0, 0, side // 2, side // 2] * 2), mode="reflect")
+    return padded.op("AveragePool", kernel_shape=[side, 1]).op("AveragePool", kernel_shape=[1, side])
+
+
+def _masked(image: _Value, mask: _Value, value: float) -> _Value:
+    return image * mask - (mask - 1) * value
+
+
+_ONNX = Operations(
+    box_blur=_box_blur,
+    log=lambda image: image.op("Log"),
+    at_least=lambda image, low: image.op("Max", low),
+    minimum=lambda image, mask: _masked(image, mask, 255).op("ReduceMin"),
+    masked=_masked,
+)
 
 
 def take_pixels(model: onnx.ModelProto) -> None:
     """Give a model of fixed shape a uint8 input (1, 2, h, w): the grey, then 1 where that is in the frame."""
-    graph, nodes = model.graph, list[onnx.NodeProto]()
-
-    def op(kind: str, *inputs: str | float | np.ndarray, **attributes: object) -> str:
-        name, names = f"{PIXELS}/{len(nodes)}", []
-        for slot, one in enumerate(inputs):
-            names.append(one if isinstance(one, str) else f"{name}/{slot}")
-            if not isinstance(one, str):
-                values = one if isinstance(one, np.ndarray) else np.array(one, np.float32)
-                graph.initializer.append(numpy_helper.from_array(values, names[-1]))
-        nodes.append(helper.make_node(kind, names, [name], **attributes))  # type: ignore[arg-type]
-        return name
-
-    def blur(image: str, side: int) -> str:
-        padded = op("Pad", image, np.array([0, 0, side // 2, side // 2] * 2), mode="reflect")
-        return op("AveragePool", op("AveragePool", padded, kernel_shape=[side, 1]), kernel_shape=[1, side])
-
-    both = op("Cast", PIXELS, to=onnx.TensorProto.FLOAT)
-    grey, seen = (op("Slice", both, np.array([k]), np.array([k + 1]), np.array([1])) for k in range(2))
-    unseen = op("Sub", 1, seen)
-    black = op("ReduceMin", op("Add", blur(grey, 7), op("Mul", unseen, 1000)))
-    brightness = op("Log", op("Max", op("Add", grey, op("Sub", 6, black)), 2))
-    detail = op("Sub", brightness, blur(brightness, 9))
-    contrast = op("Div", detail, op("Add", blur(op("Abs", detail), 13), 0.03))
-    first = op("Sub", op("Mul", op("Mul", op("Sub", brightness, 3), 0.7), seen), op("Mul", unseen, 2.5))
-    channels = op("Concat", first, op("Mul", op("Mul", contrast, 0.6), seen), axis=1)
-
-    port = graph.input[0]
-    nodes.append(helper.make_node("Cast", [channels], [port.name], to=port.type.tensor_type.elem_type))
+    graph, front, port = model.graph, onnx.GraphProto(), model.graph.input[0]
+    both = _Value(front, PIXELS).op("Cast", to=onnx.TensorProto.FLOAT)
+    grey, in_frame = (both.op("Slice", np.array([k]), np.array([k + 1]), np.array([1])) for k in range(2))
+    brightness, contrast = feature_channels(_ONNX, grey, in_frame)
+    brightness.op("Concat", contrast, axis=1).op("Cast", to=port.type.tensor_type.elem_type)
+    front.node[-1].output[0] = port.name
     port.name, port.type.tensor_type.elem_type = PIXELS, onnx.TensorProto.UINT8
-    graph.CopyFrom(
-        helper.make_graph([*nodes, *graph.node], graph.name, graph.input, graph.output, graph.initializer)
-    )
+    nodes, constants = [*front.node, *graph.node], [*graph.initializer, *front.initializer]
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, constants))

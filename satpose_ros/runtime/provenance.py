@@ -14,6 +14,8 @@ class NetworkRun(Record):
 
 
 class TrainingRun(Record):
+    """`sprites` counts the cached renders."""
+
     command: str
     hardware: str
     sprites: int

@@ -1,98 +1,95 @@
-"""A whole training run: render, learn, calibrate, and write the bundle."""
+"""A whole training run: render, optimise, calibrate, and write the bundle."""
 
 import logging
-import os
-import platform
-import shutil
 import time
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 
-from satpose_ros.errors import SatposeError, reading
 from satpose_ros.formats.images import write_image
-from satpose_ros.geometry.cloud import Cloud
-from satpose_ros.runtime.bundle import ARRAYS, CARD, DATA_FILES, MANIFEST, MESH, write_manifest
-from satpose_ros.runtime.provenance import NetworkRun, TrainingRun
+from satpose_ros.runtime.bundle import ARRAYS, DETECTOR, MESH, POSE, write_manifest
 from satpose_ros.simulation.meshes.files import write_mesh
 from satpose_ros.simulation.targets.preview import preview_sheet
 from satpose_ros.training.calibration.card import LOSS_PLOT, PREVIEW
 from satpose_ros.training.calibration.procedure import calibrate
-from satpose_ros.training.learning import Learnt, learn
-from satpose_ros.training.loss_plot import plot_losses
-from satpose_ros.training.plan import Plan
-from satpose_ros.training.preparing import Share, prepare
-from satpose_ros.training.team import Team
-from satpose_ros.training.workers import cores, run_jobs, torchrun_rank
+from satpose_ros.training.config import TrainingConfig
+from satpose_ros.training.export import export_network, half_weights, measure_ranges
+from satpose_ros.training.optimisation import tasks
+from satpose_ros.training.optimisation.loop import Progress, Task
+from satpose_ros.training.optimisation.loss_plot import plot_losses
+from satpose_ros.training.optimisation.stage import Stage, run_record, stages
+from satpose_ros.training.optimisation.weights import KEY_NETWORK
+from satpose_ros.training.preparation import EDGES, fill_cache, prepare
+from satpose_ros.training.synthesis.mosaics import MOSAIC_KINDS
+from satpose_ros.training.synthesis.pose_batches import DENSE_KINDS, REGRESSION_KINDS
+from satpose_ros.training.synthesis.sources import Shape, Sources, count_records
+from satpose_ros.training.workers import Report, run_jobs, torchrun_rank
+from satpose_ros.training.workspace import Workspace
 
 _RENDERING_SHARE, _CALIBRATING_SHARE = 0.07, 0.07
 _MIN_RENDERING_S, _MIN_CALIBRATING_S, _EXPORTING_S = 7, 12, 6
-_MAX_LOCAL_LEARNERS = 4
 
 _log = logging.getLogger(__name__)
 
 
-def train(plan: Plan, cloud: Cloud, started: float) -> None:
+def train(config: TrainingConfig, space: Workspace, started: float) -> None:
     """The budget counts from `started`. The output is touched only at the end. A repeat resumes."""
-    seconds = 60 * plan.minutes
-    _check_output(plan.output)
-    plan.claim_work_folder()
-    write_image(plan.draft / PREVIEW, preview_sheet(plan.mesh, plan.manifest.target)[..., ::-1])
-    _log.info("Check the axes and the size in %s", plan.draft / PREVIEW)
+    space.claim(config.identity())
+    write_draft(config, space, started)
+    space.publish()
 
-    if not (rendered := plan.work / "rendered").exists():
-        deadline = time.time() + max(_RENDERING_SHARE * seconds, _MIN_RENDERING_S)
-        run_jobs("rendering", [partial(prepare, plan, Share(n, cores(), deadline)) for n in range(cores())])
-        rendered.touch()
+
+def write_draft(config: TrainingConfig, space: Workspace, started: float) -> None:
+    seconds, start = 60 * config.minutes, tasks.initialisation(config)
+    write_image(space.draft / PREVIEW, preview_sheet(config.mesh, config.manifest.target)[..., ::-1])
+    _log.info("Check the axes and the size in %s", space.draft / PREVIEW)
+    rendering_s = max(_RENDERING_SHARE * seconds, _MIN_RENDERING_S)
+    fill_cache(space.work, config.seed, rendering_s, partial(prepare, config))
+
     calibrating_s = max(_CALIBRATING_SHARE * seconds, _MIN_CALIBRATING_S)
-    deadline = started + seconds - calibrating_s - _EXPORTING_S
-    learnt = run_jobs("learning", [partial(learn, plan, cloud, team, deadline) for team in _teams(plan)])[0]
+    parts = stages(space.work, config.seed, started + seconds - calibrating_s - _EXPORTING_S)
+    run_jobs("training", [partial(_optimise, config, start, space.draft, stage) for stage in parts])
     if torchrun_rank() == 0:
-        _write_draft(plan, learnt)
-        calibrate(plan.draft, min(started + seconds - time.time() - 1, calibrating_s), plan.held_photos)
-        _check_output(plan.output)
-        if plan.output.exists():
-            plan.output.resolve().rename(plan.work / "replaced")
-        plan.draft.rename(plan.output.resolve())
-    shutil.rmtree(plan.work)
+        calibrate(space.draft, min(started + seconds - time.time() - 1, calibrating_s), config.held_photos)
 
 
-def _teams(plan: Plan) -> list[Team]:
-    """This machine's learners. On a CPU, a process a core is faster than one process with threads."""
-    if "WORLD_SIZE" in os.environ or torch.cuda.is_available() or cores() > _MAX_LOCAL_LEARNERS:
-        return [Team(torchrun_rank(), int(os.environ.get("WORLD_SIZE", "1")))]
-    (meeting := plan.work / "meeting").unlink(missing_ok=True)
-    return [Team(rank, cores(), meeting) for rank in range(cores())]
+def _optimise(
+    config: TrainingConfig, start: tasks.Initialisation, draft: Path, stage: Stage, report: Report
+) -> None:
+    manifest, group = config.manifest, stage.group
+    with stage.running():
+        sources = partial(Sources, stage.work, shapes=[Shape.of(config.mesh)], device=group.device)
+        detector = tasks.detector_task(start, manifest.detector_width, sources(MOSAIC_KINDS), group)
+        if manifest.network == "dense":
+            pose = tasks.dense_task(start, [group.from_lead(config.cloud)], sources(DENSE_KINDS))
+        else:
+            pose = tasks.regression_task(start, config, sources(REGRESSION_KINDS))
+        progress = stage.fit({"detector": detector, manifest.network: pose}, start.detector_share, report)
+    if group.leads:
+        _export(config, draft, stage.work, detector.module, pose, progress)
 
 
-def _write_draft(plan: Plan, learnt: Learnt) -> None:
-    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
-    run = TrainingRun(
-        command=plan.command,
-        hardware=f"{len(os.sched_getaffinity(0))} {platform.machine()} cores, {gpu}",
-        sprites=learnt.sprites,
-        photos=learnt.photos,
-        networks={
-            name: NetworkRun(
-                minutes=round(done.seconds / 60, 1), samples=done.samples, loss=round(done.loss, 3)
-            )
-            for name, done in learnt.progress.items()
-        },
-    )
-    write_mesh(plan.draft / MESH, plan.mesh)
-    plot_losses(
-        plan.draft / LOSS_PLOT, {name: done.history for name, done in learnt.progress.items() if done.history}
-    )
-    with np.load(plan.edge_file) as edges:
-        np.savez_compressed(plan.draft / ARRAYS, **learnt.arrays, **edges)  # type: ignore[arg-type]
-    added = {"training": [*plan.manifest.training, run], "crop_px": learnt.crop_px}
-    write_manifest(plan.draft, plan.manifest.model_copy(update=added))
-
-
-def _check_output(output: Path) -> None:
-    with reading(output):
-        names = {path.name for path in output.iterdir()} if output.exists() else set()
-    if names and (MANIFEST not in names or names - {MANIFEST, CARD, PREVIEW, LOSS_PLOT, *DATA_FILES}):
-        raise SatposeError(f"{output}: it holds files that are not a bundle's, and training would replace it")
+def _export(
+    config: TrainingConfig, draft: Path, work: Path, detector: Any, pose: Task, progress: dict[str, Progress]
+) -> None:
+    module: Any = pose.module
+    export_network(detector.network, draft / DETECTOR)
+    export_network(module.network, draft / POSE, module.network.crop_px)
+    arrays = {"anchors_px": detector.anchors_px.numpy(), "keys": np.zeros((0, 0))}
+    arrays |= {"bulk": config.mesh.main_body, "cloud": config.cloud.points}
+    if config.manifest.network == "dense":
+        crops = pose.batches(np.random.default_rng(config.seed), 96, 1)[0]
+        measure_ranges(draft / POSE, crops.cpu().contiguous().numpy())
+        arrays |= {
+            "keys": module.keys(module.clouds[0]).detach().numpy(),
+            **half_weights(module.keys, KEY_NETWORK),
+        }
+    with np.load(work / EDGES) as edges:
+        np.savez_compressed(draft / ARRAYS, **arrays, **edges)
+    write_mesh(draft / MESH, config.mesh)
+    plot_losses(draft / LOSS_PLOT, {name: done.history for name, done in progress.items() if done.history})
+    run = run_record(config.command, progress, *count_records(work))
+    added = {"training": [*config.manifest.training, run], "crop_px": module.network.crop_px}
+    write_manifest(draft, config.manifest.model_copy(update=added))

@@ -2,31 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from satpose_ros import Camera, Pose
 from satpose_ros.estimation.regression import centre_from_box
 from satpose_ros.experiments.view_grid import nine_metrics, split_grid
 from satpose_ros.geometry.boxes import box_around, box_centre, box_side
 from satpose_ros.geometry.pose import random_rotation
-from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.geometry.view_angles import angle_errors, angles_to_rotation, rotation_to_angles
 from satpose_ros.networks.regression_losses import attitude_loss, pose_loss
 from satpose_ros.runtime.features import CROP_MARGIN
-from satpose_ros.simulation.meshes.tango import tango
-from satpose_ros.training.photos import TIGHT, photo_shelf
-from satpose_ros.training.pictures import Pictures
-from satpose_ros.training.regression_samples import RegressionSamples
-from satpose_ros.training.sprites import WHOLE, render_sprites, sprite_shelf
-
-
-def test_a_crops_pose_puts_its_labelled_points_in_their_own_cells(tmp_path):
-    render_sprites(tango(), 0, tmp_path, 0, lambda count: False)
-    pictures = Pictures(sprite_shelf(tmp_path, [WHOLE]), photo_shelf(tmp_path, TIGHT))
-    samples, rng = RegressionSamples(pictures, tango(), Symmetry(), 112), np.random.default_rng(0)
-    for _, cells, points, angles, xyzw, centre, focal in (samples(rng) for _ in range(30)):
-        pose = Pose.from_quaternion(xyzw, centre)
-        assert angles_to_rotation(angles) == pytest.approx(pose.rotation, abs=1e-4)
-        pixels = Camera.pinhole(32, 32, 32 * float(focal)).project(pose.apply(points[cells >= 0]))
-        assert np.abs(pixels - np.column_stack(np.divmod(cells[cells >= 0], 32)[::-1])).max() < 0.5
 
 
 def test_an_attitude_and_a_box_give_the_position(bundle):

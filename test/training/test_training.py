@@ -27,6 +27,7 @@ def test_a_killed_run_harms_no_bundle_and_its_repeat_finishes(bundle, bundle_cop
         bundle_copy,
         "--from",
         bundle.folder,
+        "--overwrite",
         "--minutes",
         "0.1",
     ]

@@ -15,7 +15,7 @@ from scipy.spatial import ConvexHull
 from satpose_ros.geometry.pose import unit
 
 # A part is main body when its second extent is at least this share of the largest part's.
-_BULK_WIDTH = 0.3
+_MAIN_BODY_WIDTH = 0.3
 # A crop shows this many of the main body's radii.
 _REACH = 1.5
 
@@ -25,7 +25,7 @@ class Mesh:
     """`material` (faces,) indexes `albedo`.
 
     `textures` are some materials' square gains on their albedo, with a mean of 1. They repeat, and
-    `uv` (faces, 3, 2) places them. `surveyed_bulk` is for a mesh whose parts say nothing of its main body.
+    `uv` (faces, 3, 2) places them. `known_main_body` is for a mesh whose parts say nothing of its main body.
     """
 
     vertices: np.ndarray
@@ -100,8 +100,8 @@ class Mesh:
 
     @cached_property
     def is_main_body(self) -> np.ndarray:
-        """For each part, whether it is a body or a panel rather than a boom or a fitting."""
-        return self.part_extents[:, 1] >= _BULK_WIDTH * self.part_extents[:, 1].max()
+        """For each part, whether it is a body or a panel rather than a boom or an appendage."""
+        return self.part_extents[:, 1] >= _MAIN_BODY_WIDTH * self.part_extents[:, 1].max()
 
     @cached_property
     def is_appendage(self) -> np.ndarray:

@@ -18,7 +18,7 @@ from satpose_ros.simulation.rendering.appearance import Appearance
 _STAGES = {".vert": "vertex_shader", ".frag": "fragment_shader"}
 _SHADERS = Path(__file__).parent / "shaders"
 # Room for a perturbed mesh inside the shadow map and the depth range.
-_SLACK = 1.1
+_MARGIN = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Renderer:
 
     def __init__(self, mesh: Mesh, shadow_px: int = 1024) -> None:
         self.mesh = mesh
-        self._radius_m = _SLACK * mesh.radius_m
+        self._radius_m = _MARGIN * mesh.radius_m
         self._gl, self._surface = _context(), _program("surface", bool(mesh.textures))
 
         # OpenGL wants a vertex of its own for each material and place on a texture that one of ours has.

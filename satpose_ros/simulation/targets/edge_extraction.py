@@ -22,8 +22,8 @@ _FINEST_PART = 0.006
 _CREASE_RAD = np.radians(35)
 # Paint shows an edge where the albedos differ by this factor.
 _CONTRAST = 1.3
-_SURVEY_PX = 300
-_MAX_SURVEYED, _MAX_SAMPLES = 80_000, 20_000
+_VIEW_PX = 300
+_MAX_CANDIDATES, _MAX_SAMPLES = 80_000, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,8 @@ def extract_edges(seen: Visibility, more: Callable[[float], bool] = lambda share
         mesh.part[lines.ends[line, 0]],
     )
     visible, contrast, outline = _visibility(seen, points, more)
-    sightings = np.bincount(line, visible.sum(axis=1))
-    shows = lines.smooth[line] | (np.bincount(line, contrast) > 0.25 * sightings)[line]
+    view_counts = np.bincount(line, visible.sum(axis=1))
+    shows = lines.smooth[line] | (np.bincount(line, contrast) > 0.25 * view_counts)[line]
     facing = (lines.normals[line].astype(np.float32) @ view_directions().T.astype(np.float32) > -0.1).any(
         axis=1
     )
@@ -61,7 +61,7 @@ def extract_edges(seen: Visibility, more: Callable[[float], bool] = lambda share
 
     width_m = np.minimum(mesh.part_extents[part, 1], np.where(lines.flat[line], gap_m, np.inf))
     # However narrow the strip that bounds a panel, the panel's outline shows.
-    width_m[(np.bincount(line, outline) > 0.3 * sightings)[line]] = _size_m(mesh)
+    width_m[(np.bincount(line, outline) > 0.3 * view_counts)[line]] = _size_m(mesh)
     salience = (np.bincount(line, contrast + 2 * outline) / np.bincount(line).clip(1))[line]
     keep = _best(visible.mean(axis=1) > 0.01, salience * np.sqrt(length.clip(0.5, 8)), _MAX_SAMPLES)
     return EdgeModel(
@@ -87,10 +87,10 @@ def _mesh_lines(seen: Visibility) -> _Lines:
     one, other = np.append(one, border), np.append(other, border)
 
     is_border, faces = one == other, np.column_stack([one, other]) // 3
-    normals, sightings = mesh.normals[faces], seen.sightings[faces]
+    normals, view_counts = mesh.normals[faces], seen.pixel_counts[faces]
     against = (ends[one, 0] == ends[other, 0]) & ~is_border
-    normals[against, 1], sightings[against, 1] = -normals[against, 1], sightings[against, 1, ::-1]
-    front, back = sightings.sum(axis=1).T
+    normals[against, 1], view_counts[against, 1] = -normals[against, 1], view_counts[against, 1, ::-1]
+    front, back = view_counts.sum(axis=1).T
     normals[back > front] *= -1
     bend = np.arccos(np.clip((normals[:, 0] * normals[:, 1]).sum(axis=1), -1, 1))
     albedo = mesh.albedo[mesh.material[faces]]
@@ -115,7 +115,7 @@ def _samples(mesh: Mesh, lines: _Lines) -> tuple[np.ndarray, np.ndarray, np.ndar
     step = np.arange(len(line)) - (np.cumsum(counts) - counts)[line]
     points = start[line] + along[line] * ((step + 0.5) / counts[line])[:, None]
     keep = _best(
-        np.linalg.norm(points - mesh.centre, axis=1) <= mesh.edge_reach_m, length[line], _MAX_SURVEYED
+        np.linalg.norm(points - mesh.centre, axis=1) <= mesh.edge_reach_m, length[line], _MAX_CANDIDATES
     )
     return line[keep], points[keep], length[line[keep]]
 
@@ -161,7 +161,7 @@ def _visibility(
     for view in farthest_points(directions, len(directions)):
         pose = place(turn_z_toward(-directions[view]).T, mesh.centre, np.array([0, 0, 50 * mesh.radius_m]))
         at = pose.apply(points)
-        camera = framing(at, _SURVEY_PX)
+        camera = framing(at, _VIEW_PX)
         depth_m, face = renderer.face_map(camera, pose)
         x, y = camera.project(at).astype(int).T + 1
         # A sample shows if one of the four pixels round it shows nothing nearer.

@@ -1,6 +1,7 @@
 """From what the user names to a mesh in metres, in the body frame."""
 
 import logging
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,8 +15,9 @@ from satpose_ros.simulation.meshes.files import read_mesh
 from satpose_ros.simulation.meshes.look_alikes import LOOK_ALIKES
 from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.simulation.meshes.paint import with_likely_materials
+from satpose_ros.simulation.meshes.procedural import procedural_spacecraft
 from satpose_ros.simulation.meshes.tango import tango
-from satpose_ros.simulation.targets.visibility import analyse_visibility
+from satpose_ros.simulation.targets.visibility import Visibility, analyse_visibility
 
 BUILT_IN: dict[str, Callable[[], Mesh]] = {"tango": tango} | {
     name: one[0] for name, one in LOOK_ALIKES.items()
@@ -37,14 +39,30 @@ class Placing:
 
 def load_target(target: str, placing: Placing | None = None) -> Mesh:
     """A built-in target, the one in a bundle's folder, or a mesh file."""
-    path, placing = Path(target).expanduser(), placing or Placing()
-    if target in BUILT_IN or (path / MESH).exists():
+    loaded = _load(target, placing or Placing())
+    return loaded if isinstance(loaded, Mesh) else loaded.mesh
+
+
+def load_with_visibility(target: str, placing: Placing | None = None) -> Visibility:
+    """`load_target`'s mesh, analysed only once."""
+    loaded = _load(target, placing or Placing())
+    return analyse_visibility(loaded) if isinstance(loaded, Mesh) else loaded
+
+
+def _load(target: str, placing: Placing) -> Mesh | Visibility:
+    """A mesh file does not say which part is its main body, so that takes a visibility analysis."""
+    path = Path(target).expanduser()
+    seed = _procedural_seed(target)
+    if target in BUILT_IN or seed is not None or (path / MESH).exists():
         if placing != Placing():
             raise SatposeError(f"{target}: --units, --size and --body-from-mesh are for mesh files only")
+        if seed is not None:
+            return analyse_visibility(procedural_spacecraft(seed)).with_main_body()
         return BUILT_IN[target]() if target in BUILT_IN else read_mesh(path / MESH)[0]
     if not path.is_file():
         raise SatposeError(
-            f"{target}: neither a mesh file, a bundle's folder nor a built-in target ({', '.join(BUILT_IN)})"
+            f"{target}: neither a mesh file, a bundle's folder nor a built-in target"
+            f" ({', '.join(BUILT_IN)}, procedural:SEED)"
         )
     mesh, stated_m = read_mesh(path)
     vertices = mesh.vertices @ _rotation(placing.body_from_mesh or "x,y,z").T
@@ -53,10 +71,17 @@ def load_target(target: str, placing: Placing | None = None) -> Mesh:
         logging.getLogger(__name__).info("%s is %s", path.name, size_text(np.ptp(vertices, axis=0)))
         mesh = replace(mesh, vertices=vertices, known_main_body=None)
         mesh = mesh if mesh.painted else with_likely_materials(mesh)
-        return replace(mesh, known_main_body=analyse_visibility(mesh).main_body())
+        return analyse_visibility(mesh).with_main_body()
+
+
+def _procedural_seed(target: str) -> int | None:
+    match = re.fullmatch(r"procedural:([0-9]{1,18})", target)
+    return int(match[1]) if match else None
 
 
 def target_name(target: str) -> str:
+    if (seed := _procedural_seed(target)) is not None:
+        return f"procedural_{seed}"
     path = Path(target).expanduser().resolve()
     return path.stem if path.is_file() else path.name
 

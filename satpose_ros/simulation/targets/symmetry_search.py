@@ -29,17 +29,17 @@ _MAX_NEAR = 4
 def find_symmetries(seen: Visibility) -> list[SymmetryAxis]:
     """Enough exact turns to make the whole group, then the near ones that it does not hold."""
     surface, pictures = _Surface(seen), _Pictures(seen)
-    appendage = []
+    candidates = []
     for axis, orders in _candidate_axes(seen):
         for order in orders:
             turn = SymmetryAxis(tuple(axis), tuple(surface.middle), order, "near")
             if surface.overlap(turn, 4 * _NEAR_GAP, 200) > 0.75:
                 turn = surface.settled(turn)
                 if (share := surface.overlap(turn, _NEAR_GAP, 1500)) > _NEAR_SHARE:
-                    appendage.append((share, turn))
+                    candidates.append((share, turn))
     found: list[SymmetryAxis] = []
     group = Symmetry()
-    for share, turn in sorted(appendage, key=lambda pair: _ORDERS.index(pair[1].order)):
+    for share, turn in sorted(candidates, key=lambda pair: _ORDERS.index(pair[1].order)):
         if share > 0.99 and _adds_to(group, turn) and pictures.unchanged_by(turn):
             try:
                 group = Symmetry([*found, replace(turn, kind="exact")])
@@ -47,7 +47,7 @@ def find_symmetries(seen: Visibility) -> list[SymmetryAxis]:
                 continue  # A ball has more axes than a pose can use.
             found.append(replace(turn, kind="exact"))
     exact = len(found)
-    for _, turn in sorted(appendage, key=lambda pair: (-round(pair[0] * 20), _ORDERS.index(pair[1].order))):
+    for _, turn in sorted(candidates, key=lambda pair: (-round(pair[0] * 20), _ORDERS.index(pair[1].order))):
         if len(found) < exact + _MAX_NEAR and _adds_to(group, turn):
             found.append(turn)
             group = Symmetry(found)
@@ -152,19 +152,19 @@ class _Pictures:
 
     def unchanged_by(self, turn: SymmetryAxis) -> bool:
         mesh = self._mesh
-        look, slack = nominal_appearance(mesh, np.array([0, 0, -1.0])), (0.005 * mesh.diameter_m, 0.02)
+        look, tolerance = nominal_appearance(mesh, np.array([0, 0, -1.0])), (0.005 * mesh.diameter_m, 0.02)
         for direction, motion in product(spread_directions(14), _motions(turn)):
             pose = place(turn_z_toward(-direction).T, mesh.centre, np.array([0, 0, 20 * mesh.radius_m]))
             camera = framing(pose.apply(mesh.outline), 256)
             renders = [self._renderer.render(camera, one, look, samples=1) for one in (pose, pose @ motion)]
             before, after = (cv2.merge([one.depth_m, one.light[..., 2]]) for one in renders)
-            changed = _changed(before, after, slack) + _changed(after, before, slack)
+            changed = _changed(before, after, tolerance) + _changed(after, before, tolerance)
             if changed > _EXACT_PIXELS * renders[0].coverage.sum():
                 return False
         return True
 
 
-def _changed(one: np.ndarray, other: np.ndarray, slack: tuple[float, float]) -> int:
+def _changed(one: np.ndarray, other: np.ndarray, tolerance: tuple[float, float]) -> int:
     """Pixels of `one` unlike any near them in `other`. On a steep slope, facets alone move them far."""
     low, high = (extreme(other, np.ones((3, 3), np.uint8)) for extreme in (cv2.erode, cv2.dilate))
-    return int((np.abs(one - (low + high) / 2) > high - low + slack).any(axis=2).sum())
+    return int((np.abs(one - (low + high) / 2) > high - low + tolerance).any(axis=2).sum())

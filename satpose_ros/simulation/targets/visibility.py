@@ -23,14 +23,14 @@ _LIGHT_FACES = 20_000
 class Visibility:
     """`points` lie on `faces`, as densely as a camera sees them.
 
-    `sightings` (faces, 2) counts the pixels that showed each face's front and its back.
+    `pixel_counts` (faces, 2) counts the pixels that showed each face's front and its back.
     `views` are cameras with their poses and their depth maps, which are infinite off the target.
     """
 
     mesh: Mesh
     points: np.ndarray
     faces: np.ndarray
-    sightings: np.ndarray
+    pixel_counts: np.ndarray
     views: list[tuple[Camera, Pose, np.ndarray]]
 
     def cloud(self) -> Cloud:
@@ -41,6 +41,10 @@ class Visibility:
     def holds(self, cloud: Cloud) -> bool:
         """Whether the cloud lies on this mesh."""
         return bool(np.quantile(cKDTree(self.points).query(cloud.points)[0], 0.8) < cloud.spacing_m / 2)
+
+    def with_main_body(self) -> "Visibility":
+        """For a mesh whose parts do not tell its main body."""
+        return replace(self, mesh=replace(self.mesh, known_main_body=self.main_body()))
 
     def main_body(self) -> np.ndarray:
         """The hull of the body and the wings, without booms, and without the ends of very long wings."""
@@ -69,8 +73,8 @@ class Visibility:
             return mesh
         cell_m = mesh.reach_m / 150
         # A face that no pixel showed is hidden or tiny. The tiny ones still make up curved surfaces.
-        hidden = ~self.sightings.any(axis=1) & (mesh.areas > (2 * mesh.radius_m / _VIEW_PX) ** 2)
-        seen_parts = np.unique(mesh.part[mesh.faces[self.sightings.any(axis=1), 0]])
+        hidden = ~self.pixel_counts.any(axis=1) & (mesh.areas > (2 * mesh.radius_m / _VIEW_PX) ** 2)
+        seen_parts = np.unique(mesh.part[mesh.faces[self.pixel_counts.any(axis=1), 0]])
         mesh = mesh.keeping(~hidden & np.isin(mesh.part[mesh.faces[:, 0]], seen_parts))
         # The corners of broad faces stay put, or a panel would tilt through its own paint.
         pinned, broad = np.full(len(mesh.vertices), -1), mesh.faces[mesh.areas > 4 * cell_m**2]
@@ -92,14 +96,16 @@ class Visibility:
 def analyse_visibility(mesh: Mesh) -> Visibility:
     renderer, rng = Renderer(mesh, shadow_px=4), np.random.default_rng(0)
     points, faces, views = [], [], []
-    sightings = np.zeros(2 * len(mesh.faces), int)
+    pixel_counts = np.zeros(2 * len(mesh.faces), int)
     for direction in spread_directions(_VIEWS):
         pose = place(turn_z_toward(-direction).T, mesh.centre, np.array([0, 0, 50 * mesh.radius_m]))
         camera = framing(pose.apply(mesh.outline), _VIEW_PX)
         depth_m, face = renderer.face_map(camera, pose)
         rows, columns = np.nonzero(face >= 0)
         shown = face[rows, columns]
-        sightings += np.bincount(2 * shown + (mesh.normals[shown] @ direction < 0), minlength=len(sightings))
+        pixel_counts += np.bincount(
+            2 * shown + (mesh.normals[shown] @ direction < 0), minlength=len(pixel_counts)
+        )
         # Each view has its own magnification, and yet must count by the area that it shows.
         density = (2 * mesh.radius_m * camera.focal_px / (50 * mesh.radius_m) / _VIEW_PX) ** 2
         kept = rng.random(len(rows)) < 0.5 / density
@@ -111,5 +117,9 @@ def analyse_visibility(mesh: Mesh) -> Visibility:
         raise ValueError("almost nothing of it shows from outside. Has it a stray part, far from the rest?")
     chosen = rng.permutation(sum(map(len, faces)))[:_POINTS]
     return Visibility(
-        mesh, np.concatenate(points)[chosen], np.concatenate(faces)[chosen], sightings.reshape(-1, 2), views
+        mesh,
+        np.concatenate(points)[chosen],
+        np.concatenate(faces)[chosen],
+        pixel_counts.reshape(-1, 2),
+        views,
     )

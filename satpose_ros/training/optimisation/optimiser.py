@@ -46,17 +46,17 @@ class Schedule:
     optimisers: list[torch.optim.Optimizer]
     rate: Callable[[int, float], float]
 
-    def step(self, steps: int, share: float) -> None:
+    def step(self, steps: int, share: float, scale: float) -> None:
         for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * self.rate(steps, share)
+            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * scale * self.rate(steps, share)
             optimiser.step()
 
 
-def default_schedule(learner: nn.Module, dtype: torch.dtype) -> Schedule:
-    convolutions = [layer for layer in learner.modules() if isinstance(layer, nn.Conv2d)]
+def default_schedule(module: nn.Module, dtype: torch.dtype) -> Schedule:
+    convolutions = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d)]
     # Those without a bias are followed by a batch norm. The first sees too few channels to gain.
     inner = [layer.weight for layer in convolutions[1:] if layer.bias is None and layer.groups == 1]
-    others = [p for p in learner.parameters() if not any(p is kernel for kernel in inner)]
+    others = [p for p in module.parameters() if not any(p is kernel for kernel in inner)]
     optimisers = [
         ConvMuon(inner, lr=0.012, weight_decay=0.03, dtype=dtype),
         torch.optim.AdamW(others, lr=2e-3, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
@@ -64,7 +64,7 @@ def default_schedule(learner: nn.Module, dtype: torch.dtype) -> Schedule:
     return Schedule(optimisers, lambda steps, share: min(steps / 40, 1, 0.01 + 1.3 * (1 - share)))
 
 
-def paper_schedule(learner: nn.Module, dtype: torch.dtype) -> Schedule:
+def paper_schedule(module: nn.Module, dtype: torch.dtype) -> Schedule:
     """The first paper's, with its 300 epochs spread over the time: 10 to warm up, a tenfold cut every 90."""
-    sgd = torch.optim.SGD(learner.parameters(), lr=0.1, momentum=0.9)
+    sgd = torch.optim.SGD(module.parameters(), lr=0.1, momentum=0.9)
     return Schedule([sgd], lambda _, share: min(max(300 * share, 1) / 10, 0.1 ** (300 * share // 90)))

@@ -1,4 +1,4 @@
-"""The processes that learn together: one a core on a CPU, or those that torchrun started."""
+"""The processes that train together: one a core on a CPU, or those that torchrun started."""
 
 import os
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
-    """`meeting` is a file for processes of one machine to find each other by. torchrun needs none."""
+class ProcessGroup:
+    """`rendezvous` is a file for processes of one machine to find each other by. torchrun needs none."""
 
     rank: int = 0
     size: int = 1
-    meeting: Path | None = None
+    rendezvous: Path | None = None
 
     @property
     def leads(self) -> bool:
@@ -36,10 +36,10 @@ class Team:
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
         if self.size > 1:
-            if self.meeting:
+            if self.rendezvous:
                 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
             backend = "nccl" if self.device.type == "cuda" else "gloo"
-            address = f"file://{self.meeting}" if self.meeting else "env://"
+            address = f"file://{self.rendezvous}" if self.rendezvous else "env://"
             distributed.init_process_group(backend, address, world_size=self.size, rank=self.rank)
         yield
         if self.size > 1:

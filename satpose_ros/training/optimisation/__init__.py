@@ -1,0 +1,1 @@
+"""Fitting the networks to those batches."""

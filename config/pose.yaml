@@ -7,9 +7,11 @@
     backend: auto
     camera_file: ""
     rectified: false
+    stereo_frame: auto
     image_transport: raw
     tracking: true
     publish_tf: false
     base_frame: ""
     camera_mounting: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+    dock_frame: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
     autostart: true

@@ -1,7 +1,7 @@
 """The simulator, the pose node and the filter: `ros2 launch satpose_ros demo.launch.py`."""
 
 from ament_index_python.packages import get_package_share_path
-from launch.actions import DeclareLaunchArgument
+from launch.actions import DeclareLaunchArgument, Shutdown
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
@@ -16,6 +16,7 @@ def generate_launch_description() -> LaunchDescription:
             executable=f"{name}_node",
             parameters=[str(config / f"{name}.yaml"), {"model": LaunchConfiguration("model")}],
             output="screen",
+            on_exit=Shutdown(),
         )
         for name in ("simulator", "pose", "filter")
     ]

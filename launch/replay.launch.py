@@ -2,9 +2,14 @@
 
 ros2 launch satpose_ros replay.launch.py bag:=run_12 image:=/camera/image_raw
 
-It also takes every argument of pose.launch.py, and ends when the bag does.
+It also takes every argument of pose.launch.py, and ends when the bag does or a node dies.
 """
 
+import re
+import subprocess
+from pathlib import Path
+
+import yaml
 from ament_index_python.packages import get_package_share_path
 from launch.actions import (
     DeclareLaunchArgument,
@@ -14,11 +19,33 @@ from launch.actions import (
     RegisterEventHandler,
     Shutdown,
 )
-from launch.event_handlers import OnProcessIO
-from launch.events.process import ProcessIO
+from launch.event_handlers import OnProcessExit, OnProcessIO
+from launch.events.process import ProcessExited, ProcessIO
 from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
+
+
+def _has_clock(bag: Path) -> bool:
+    """A simulator's bag has a clock of its own, which its stamps follow and the recorder's times do not."""
+    if (metadata := bag / "metadata.yaml").is_file():
+        topics = yaml.safe_load(metadata.read_bytes())["rosbag2_bagfile_information"][
+            "topics_with_message_count"
+        ]
+        return any(one["topic_metadata"]["name"] == "/clock" and one["message_count"] for one in topics)
+    if not bag.exists():
+        raise FileNotFoundError(f"bag: there is no {bag}")
+    listing = subprocess.check_output(["ros2", "bag", "info", bag], text=True)
+    return bool(re.search(r"Topic: /clock \|.*Count: [1-9]", listing))
+
+
+def _end(event: ProcessExited, context: LaunchContext) -> Action | None:
+    if context.is_shutdown:
+        return None
+    if event.returncode:
+        # This is what makes `ros2 launch` itself exit with 1.
+        raise RuntimeError(f"{event.process_name} ended with code {event.returncode}")
+    return Shutdown(reason=f"{event.process_name} has ended")
 
 
 def _filter_and_player(context: LaunchContext) -> list[Action]:
@@ -29,15 +56,18 @@ def _filter_and_player(context: LaunchContext) -> list[Action]:
         package="satpose_ros",
         executable="filter_node",
         namespace=given["namespace"],
-        parameters=[{"use_sim_time": True, **shared}],
+        parameters=[Path(given["params_file"]).expanduser(), {"use_sim_time": True, **shared}],
+        remappings=[(name, given[name]) for name in ("imu", "attitude")],
         output="screen",
     )
+    bag = Path(given["bag"]).expanduser()
+    clock = [] if _has_clock(bag) else ["--clock", "100"]
     # The delay lets the player's topics connect before the first frame.
-    command = ["ros2", "bag", "play", given["bag"], "--clock", "100", "--rate", given["rate"], "--delay", "2"]
-    waiting = [ExecuteProcess(cmd=command, output="screen", on_exit=Shutdown())]
+    command = ["ros2", "bag", "play", str(bag), *clock, "--rate", given["rate"], "--delay", "2"]
+    waiting = [ExecuteProcess(cmd=command, output="screen")]
 
     def play_when_ready(event: ProcessIO) -> Action | None:
-        """A first start with TensorRT takes minutes, and the bag must not play meanwhile."""
+        """A first start compiles for minutes, and the bag must not play meanwhile."""
         return waiting.pop() if waiting and b"ready:" in event.text and b"backend" in event.text else None
 
     return [node, RegisterEventHandler(OnProcessIO(on_stdout=play_when_ready, on_stderr=play_when_ready))]
@@ -49,6 +79,9 @@ def generate_launch_description() -> LaunchDescription:
         [
             DeclareLaunchArgument("bag", description="A ROS 2 bag."),
             DeclareLaunchArgument("rate", default_value="1.0", description="Under 1, fewer frames drop."),
+            DeclareLaunchArgument("imu", default_value="imu", description="The IMU's topic."),
+            DeclareLaunchArgument("attitude", default_value="attitude", description="For orbit_rate."),
+            RegisterEventHandler(OnProcessExit(on_exit=_end)),
             IncludeLaunchDescription(str(pose), launch_arguments=[("use_sim_time", "true")]),
             OpaqueFunction(function=_filter_and_player),
         ]

@@ -17,6 +17,8 @@ OUTPUTS = {
     "pose": PoseStamped,
     "pose_with_covariance": PoseWithCovarianceStamped,
     "camera_pose": PoseWithCovarianceStamped,
+    "dock_pose": PoseWithCovarianceStamped,
+    "measurement": DiagnosticArray,
     "bearing": Vector3Stamped,
     "status": DiagnosticArray,
 }
@@ -35,7 +37,7 @@ class Bench:
         self.namespace, self.stack, self.log = namespace, stack, folder / "log"
         self.node = Node("bench", namespace=namespace)
         stack.callback(self.node.destroy_node)
-        self.heard, self.seconds = defaultdict(list), 100
+        self.heard, self.seconds, self.clients = defaultdict(list), 100, {}
 
     def beside(self, name):
         return Bench(f"{self.namespace}/{name}", self.stack, self.log.parent)
@@ -67,7 +69,7 @@ class Bench:
         return self.node.create_subscription(kind, topic, self.heard[topic.rpartition("/")[2]].append, 100)
 
     def call(self, kind, name, **fields):
-        client = self.node.create_client(kind, name)
+        client = self.clients[name] = self.clients.get(name) or self.node.create_client(kind, name)
         self.until(client.service_is_ready)
         future = client.call_async(kind.Request(**fields))
         self.until(future.done)

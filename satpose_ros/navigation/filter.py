@@ -1,182 +1,258 @@
-"""A multiplicative Kalman filter for a target's relative motion. It knows nothing of ROS.
+"""An interacting multiple model (IMM) bank of multiplicative extended Kalman filters.
 
-The error state is the centre's position, the velocity, the attitude and the spin, all along the
-camera's axes, then six numbers of unit variance that stand for the part of a pose's error which persists.
+The models differ only in process noise. So the bank coasts precisely behind a target that is free of forces
+and torques, and still follows one that thrusts, or that a robot arm carries.
 """
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.linalg import block_diag, eigh
-from scipy.spatial.transform import Rotation
+from scipy.special import softmax
 
-from satpose_ros.geometry.covariance import shift_covariance
-from satpose_ros.geometry.pose import Pose, unit
-
-_PLACE, _VELOCITY, _ATTITUDE, _SPIN, _BIAS = (
-    slice(0, 3),
-    slice(3, 6),
-    slice(6, 9),
-    slice(9, 12),
-    slice(12, 18),
+from satpose_ros.geometry.covariance import squared_distance
+from satpose_ros.geometry.pose import Pose, turn_z_toward, unit
+from satpose_ros.navigation import dynamics
+from satpose_ros.navigation.imu import Increment
+from satpose_ros.navigation.measurements import BearingMeasurement, PoseMeasurement
+from satpose_ros.navigation.persistent_error import ErrorModel, Source, along_sight, by_bias, error_model
+from satpose_ros.navigation.settings import FilterSettings
+from satpose_ros.navigation.state import (
+    ACCELEROMETER_BIAS,
+    ANGULAR_VELOCITY,
+    ATTITUDE,
+    BIASES,
+    CENTRE_OF_MASS,
+    CORE,
+    GYRO_BIAS,
+    INERTIA,
+    ORBIT_ATTITUDE,
+    POSITION,
+    VELOCITY,
+    State,
+    matrix_to_rotvec,
+    skew,
+    times,
+    transposed,
 )
-_POSE = [0, 1, 2, 6, 7, 8]
-# The newest pose's weight in the mean of the recent ones.
-_NEWEST = 0.2
 
-
-@dataclass(frozen=True)
-class Tuning:
-    """Noises are densities, per root hertz. `FilterParameters` describes each."""
-
-    acceleration_noise: float
-    spin_noise: float
-    unmeasured_noise: float
-    persistent_share: float
-    persistence_deg: float
-    gate: float
+_MODELS = len(dynamics.FORCE_LEVELS)
+_EVEN = np.full(_MODELS, 1 / _MODELS)
+# How often the motion is expected to change from one model to another.
+_SWITCHES_PER_S = 0.003
+# Innovations are scored by Student's t, so that one poor pose is not taken for a manoeuvre.
+_DEGREES_OF_FREEDOM = 12
+# Before a second pose: the sigmas of the velocity over the range, and of the angular velocity.
+_FIRST_SPEED_PER_S, _FIRST_RATE_RAD_S = 0.3, 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
-    """The chaser's turn rate and its acceleration apart from gravity, along the camera's axes."""
+class Update:
+    """A filter after a measurement, and that measurement's squared Mahalanobis distances from the prediction.
 
-    turn_rate: np.ndarray
-    acceleration: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class State:
-    """`centre` is the body point that the target tumbles about, and `pose` is that of a frame there.
-
-    `velocity` and `spin` are inertial where the chaser's `motion` is known, and else as the camera sees them.
-    `persisting` is the covariance of the persistent error in recent poses.
+    `least` is under the model that it fits best, and `likely` under the one that was the most probable.
+    `alone` counts only the measurement's own covariance, so a vague prediction does not shorten it.
     """
 
+    filter: Filter
+    least: float
+    likely: float
+    alone: float
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """Immutable: each step gives a new one. `increment` is the last step's, or None with no gyro."""
+
+    settings: FilterSettings
     time_s: float
-    centre: np.ndarray
-    pose: Pose
-    covariance: np.ndarray
-    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    spin: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    bias: np.ndarray = field(default_factory=lambda: np.zeros(6))
-    motion: Motion | None = None
-    persisting: np.ndarray | None = None
+    state: State
+    probabilities: np.ndarray
+    mixed_s: float
+    increment: Increment | None = None
+    knows_orbit: bool = False
+    sources: Mapping[tuple[str, type], Source] = field(default_factory=dict)
 
     @staticmethod
-    def first(time_s: float, centre: np.ndarray, pose: Pose, covariance: np.ndarray, tuning: Tuning) -> State:
-        """From one measured pose, and no idea of the rates."""
-        spreads = [pose.range_m, 0.3 * pose.range_m, 1, 0.5]
-        vague = block_diag(*(spread**2 * np.eye(3) for spread in spreads), np.eye(6))
-        blind = State(time_s, centre, Pose(pose.rotation, pose.apply(centre)), vague)
-        return blind.updated(pose, covariance, tuning)[0]
+    def first(
+        settings: FilterSettings, measured: PoseMeasurement, mounting: Pose, middle: np.ndarray, size_m: float
+    ) -> Filter:
+        """From one pose. `mounting` is chaser_from_camera, and `middle` is in the target's frame."""
+        pose, centre = mounting @ measured.pose, middle + settings.centre_of_mass_offset
+        values, sigmas, reach_m = np.zeros(CORE), np.zeros(CORE), measured.pose.range_m + size_m
+        values[POSITION], values[CENTRE_OF_MASS] = pose.apply(centre), centre
+        sigmas[POSITION], sigmas[VELOCITY] = 3 * reach_m, _FIRST_SPEED_PER_S * reach_m
+        sigmas[ATTITUDE], sigmas[ANGULAR_VELOCITY] = np.pi, _FIRST_RATE_RAD_S
+        sigmas[CENTRE_OF_MASS], sigmas[INERTIA] = (
+            settings.centre_of_mass_sigma * size_m,
+            dynamics.INERTIA_SIGMA,
+        )
+        sigmas[GYRO_BIAS] = settings.gyro_bias_sigma
+        sigmas[ACCELEROMETER_BIAS] = settings.accelerometer_bias_sigma
+        one = values, pose.rotation, np.eye(3), np.diag(sigmas**2), np.zeros((CORE, BIASES))
+        state = State(*(np.stack([part] * _MODELS) for part in one))
+        blind = Filter(settings, measured.time_s, state, _EVEN, measured.time_s)
+        return blind.with_pose(measured, mounting).filter
 
-    def rebased(self, motion: Motion | None) -> State:
-        """The same state, with its rates restated if the IMU has just come or gone."""
-        if (known := motion or self.motion) is None or (motion and self.motion):
-            return self
-        turn_rate = known.turn_rate if motion else -known.turn_rate
-        velocity = self.velocity + np.cross(turn_rate, self.pose.position)
-        return replace(self, velocity=velocity, spin=self.spin + turn_rate, motion=motion)
+    @property
+    def pose(self) -> Pose:
+        """chaser_from_target, by the most probable model."""
+        best = self.probabilities.argmax()
+        values, attitude = self.state.values[best], self.state.attitude[best]
+        return Pose(attitude, values[POSITION] - attitude @ values[CENTRE_OF_MASS])
 
-    def predicted(self, time_s: float, motion: Motion | None, tuning: Tuning) -> State:
-        """One step, which must be short enough for `motion` to hold throughout."""
-        dt, felt = time_s - self.time_s, motion or Motion(np.zeros(3), np.zeros(3))
-        camera, body = Rotation.from_rotvec(dt * np.array([-felt.turn_rate, self.spin])).as_matrix()
-        velocity = self.velocity - dt * felt.acceleration
-        place = self.pose.position + dt * (self.velocity + velocity) / 2
-        pose = Pose(camera @ body @ self.pose.rotation, camera @ place)
-        # The persistent error belongs to the view of the target, and changes only as that does.
-        view_change = np.linalg.norm(unit(pose.inverse().position) - unit(self.pose.inverse().position))
-        kept = np.exp(
-            -(view_change + abs(np.log(pose.range_m / self.pose.range_m)))
-            / np.radians(tuning.persistence_deg)
+    def predicted(self, time_s: float, increment: Increment | None) -> Filter:
+        """One step, which must be short beside the target's period of rotation."""
+        start, dt = self, time_s - self.time_s
+        if bool(increment) != bool(self.increment):
+            # The gyro has come or gone, and with it the difference between relative and inertial rates.
+            gyro, sign = (increment, 1) if increment else (self.increment, -1)
+            assert gyro is not None
+            state = dynamics.with_frame_rate_added(self.state, sign * gyro.rate, -sign)
+            start = replace(self, state=state, probabilities=_EVEN, knows_orbit=False)
+        orbit_rate = self.settings.orbit_rate if start.knows_orbit else 0.0
+        state = dynamics.propagated(start.state, dt, increment, orbit_rate, self.settings)
+        return replace(start, time_s=time_s, state=state, increment=increment)
+
+    def with_pose(self, measured: PoseMeasurement, mounting: Pose) -> Update:
+        persistent = measured.persistent_covariance
+        if persistent is None:
+            persistent = self.settings.persistent_share * measured.covariance
+        key = measured.frame_id, PoseMeasurement
+        prior, errors = self._with_source(key, mounting, measured.pose, measured.covariance, persistent)
+        position, jacobian = point_and_jacobian(prior.state, np.zeros(3))
+        pose, to_camera = mounting @ measured.pose, np.kron(np.eye(2), mounting.rotation.T)
+        turn = matrix_to_rotvec(pose.rotation @ transposed(prior.state.attitude))
+        residual = np.hstack([pose.position - position, turn]) @ to_camera.T
+        return prior._with_residual(
+            key, mounting, residual, to_camera @ jacobian, errors, measured.covariance
         )
 
-        step = block_diag(
-            np.kron([[1, dt], [0, 1]], camera), np.kron([[0, dt], [0, 1]], camera), kept * np.eye(6)
+    def with_bearing(self, measured: BearingMeasurement, mounting: Pose, middle: np.ndarray) -> Update:
+        """`middle` is the point of the target that the bearing is toward."""
+        seen = mounting.inverse() @ self.pose @ Pose(np.eye(3), middle)
+        if measured.bearing @ seen.position <= 0:
+            return Update(self, np.inf, np.inf, np.inf)
+        # The measurement is two angles across the predicted line of sight.
+        across = turn_z_toward(seen.position).T[:2]
+        covariance = np.zeros((6, 6))
+        covariance[:3, :3] = (measured.sigma_rad * seen.range_m) ** 2 * across.T @ across
+        key, persistent = (measured.frame_id, BearingMeasurement), self.settings.persistent_share * covariance
+        prior, errors = self._with_source(key, mounting, seen, covariance, persistent)
+        to_angles = np.pad(across / seen.range_m, ((0, 0), (0, 3)))
+        errors = ErrorModel(
+            to_angles @ errors.by_bias, to_angles @ errors.by_consider, to_angles @ errors.white @ to_angles.T
         )
-        step[_ATTITUDE, _ATTITUDE] = camera @ body
-        # A turn of the chaser that nobody measured swings the target across the view on a long arm.
-        unmeasured = 0 if motion else tuning.unmeasured_noise
-        densities = np.hypot(
-            [tuning.acceleration_noise, tuning.spin_noise], [unmeasured * pose.range_m, unmeasured]
-        )
-        drift = np.kron([[dt**3 / 3, dt**2 / 2], [dt**2 / 2, dt]], np.eye(3))
-        noise = block_diag(densities[0] ** 2 * drift, densities[1] ** 2 * drift, (1 - kept**2) * np.eye(6))
-        covariance = step @ self.covariance @ step.T + noise
-        return State(
-            time_s,
-            self.centre,
-            pose,
-            covariance,
-            camera @ velocity,
-            camera @ self.spin,
-            kept * self.bias,
-            motion,
-            self.persisting,
+        position, jacobian = point_and_jacobian(prior.state, middle)
+        toward = mounting.inverse().apply(position)
+        directions, ranges_m = unit(toward), np.linalg.norm(toward, axis=1)
+        by_position = (np.eye(3) - directions[:, :, None] * directions[:, None]) / ranges_m[:, None, None]
+        residual = (measured.bearing - directions) @ across.T
+        jacobian = across @ by_position @ mounting.rotation.T @ jacobian[:, :3]
+        return prior._with_residual(
+            key, mounting, residual, jacobian, errors, measured.sigma_rad**2 * np.eye(2)
         )
 
-    def updated(self, measured: Pose, covariance: np.ndarray, tuning: Tuning) -> tuple[State, float]:
-        """The state after a pose of the body frame, and that pose's squared distance from the prediction."""
-        arm = measured.rotation @ self.centre
-        measured, covariance = (
-            Pose(measured.rotation, measured.position + arm),
-            shift_covariance(arm, covariance),
-        )
-        slope = np.zeros((6, 18))
-        slope[range(6), _POSE] = 1
-        slope[:, _BIAS] = np.sqrt(tuning.persistent_share) * np.linalg.cholesky(covariance)
-        fresh = (1 - tuning.persistent_share) * covariance
-
-        innovation = self.pose.step_to(measured) - slope[:, _BIAS] @ self.bias
-        weight = np.linalg.inv(slope @ self.covariance @ slope.T + fresh)
-        gain = self.covariance @ slope.T @ weight
-        change, rest = gain @ innovation, np.eye(18) - gain @ slope
+    def with_orbit_attitude(self, chaser_from_orbit: np.ndarray) -> Filter:
+        """One that disagrees with the gyro starts the orbit's attitude afresh, and moves nothing else."""
+        state, noise = self.state, self.settings.attitude_sigma_rad**2 * np.eye(3)
+        if self.knows_orbit:
+            residual = matrix_to_rotvec(chaser_from_orbit @ transposed(state.orbit_attitude))
+            jacobian = state.identity()[:, ORBIT_ATTITUDE]
+            updated, distances, _ = _kalman_update(state, residual, jacobian, noise, np.zeros((3, BIASES)))
+            if distances.min() <= self.settings.gate:
+                return replace(self, state=updated)
+        forget, fresh = state.identity(), np.zeros_like(state.covariance)
+        forget[:, ORBIT_ATTITUDE], fresh[:, ORBIT_ATTITUDE, ORBIT_ATTITUDE] = 0, noise
         state = replace(
-            self,
-            pose=self.pose.moved(change[_POSE]),
-            velocity=self.velocity + change[_VELOCITY],
-            spin=self.spin + change[_SPIN],
-            bias=self.bias + change[_BIAS],
-            covariance=rest @ self.covariance @ rest.T + gain @ fresh @ gain.T,
-            persisting=self._persisting_with(tuning.persistent_share * covariance),
+            state.transformed(forget, fresh), orbit_attitude=np.stack([chaser_from_orbit] * _MODELS)
         )
-        return state, float(innovation @ weight @ innovation)
+        return replace(self, state=state, knows_orbit=True)
 
-    def _persisting_with(self, newest: np.ndarray) -> np.ndarray | None:
-        """A harmonic mean, which one doubtful pose hardly moves."""
-        if self.persisting is None:
-            return newest if newest.any() else None
-        return np.linalg.inv((1 - _NEWEST) * np.linalg.inv(self.persisting) + _NEWEST * np.linalg.inv(newest))
+    def _viewpoint(self, mounting: Pose) -> np.ndarray:
+        return self.pose.inverse().apply(mounting.position)
 
-    def body_pose(self) -> tuple[Pose, np.ndarray]:
-        """Of the target's body frame in the camera's, with its covariance.
+    def _with_source(
+        self,
+        key: tuple[str, type],
+        mounting: Pose,
+        pose: Pose,
+        covariance: np.ndarray,
+        persistent: np.ndarray,
+    ) -> tuple[Filter, ErrorModel]:
+        """The filter with this source's bias states renewed for the change of view, and the error's model."""
+        covariance, persistent = (along_sight(pose, one) for one in (covariance, persistent))
+        state, viewpoint = self.state, self._viewpoint(mounting)
+        if source := self.sources.get(key):
+            correlation = source.correlation(viewpoint, np.radians(self.settings.persistence_deg))
+            known, mean = source.means_with(persistent, correlation)
+            # A better idea of the error's size says nothing of its value: pose plus bias must stay as it is.
+            change = by_bias(pose, known) - by_bias(pose, source.mean_covariance)
+            shift, turn = mounting.rotation @ change.reshape(2, 3, BIASES)
+            arm = (mounting @ pose).position - state.values[:, POSITION]
+            jacobian, noise = state.identity(), np.zeros_like(state.covariance[0])
+            jacobian[:, POSITION, source.biases] = -shift - skew(arm) @ turn
+            jacobian[:, ATTITUDE, source.biases] = -turn
+            jacobian[:, source.biases] *= correlation
+            noise[source.biases, source.biases] = (1 - correlation**2) * np.eye(BIASES)
+            state = state.transformed(jacobian, noise).moved(times(jacobian, state.values) - state.values)
+            source = Source(source.biases, viewpoint, mean, source.count + 1)
+        else:
+            size = state.values.shape[1]
+            state, source = state.with_biases(), Source(slice(size, size + BIASES), viewpoint, persistent)
+        errors = error_model(pose, covariance, persistent, source.mean_covariance)
+        return replace(self, state=state, sources={**self.sources, key: source}), errors
 
-        That is never less than what persists. Poses' covariances vary from frame to frame, and from
-        this the bias states seem to learn more than they do.
-        """
-        arm, covariance = -self.pose.rotation @ self.centre, self.covariance[np.ix_(_POSE, _POSE)]
-        if self.persisting is not None:
-            ratios, axes = eigh(covariance, self.persisting)
-            root = self.persisting @ axes
-            covariance = covariance + (root * np.maximum(1 - ratios, 0)) @ root.T
-        return Pose(self.pose.rotation, self.pose.position + arm), shift_covariance(arm, covariance)
+    def _with_residual(
+        self,
+        key: tuple[str, type],
+        mounting: Pose,
+        residual: np.ndarray,
+        jacobian: np.ndarray,
+        errors: ErrorModel,
+        covariance: np.ndarray,
+    ) -> Update:
+        source, best = self.sources[key], self.probabilities.argmax()
+        jacobian[:, :, source.biases] = errors.by_bias
+        innovation = residual - self.state.values[:, source.biases] @ errors.by_bias.T
+        state, distances, log_likelihoods = _kalman_update(
+            self.state, innovation, jacobian, errors.white, errors.by_consider
+        )
+        probabilities = softmax(np.log(self.probabilities) + log_likelihoods)
+        # Mixing for the next interval, which is taken to be as long as the last.
+        switch = _SWITCHES_PER_S * np.clip(self.time_s - self.mixed_s, 1e-3, 1)
+        joint = ((1 - switch) * np.eye(_MODELS) + switch / _MODELS) * probabilities
+        probabilities = joint.sum(axis=1)
+        state = dynamics.with_possible_inertia(state.mixed(joint / probabilities[:, None]))
+        after = replace(self, state=state, probabilities=probabilities, mixed_s=self.time_s)
+        # A correction is no change of view.
+        after = replace(
+            after, sources={**self.sources, key: replace(source, viewpoint=after._viewpoint(mounting))}
+        )
+        return Update(after, distances.min(), distances[best], squared_distance(innovation[best], covariance))
 
-    def body_twist(self) -> tuple[np.ndarray, np.ndarray]:
-        """That pose's rate of change along the body's axes, linear then angular, with its covariance."""
-        turn_rate = self.motion.turn_rate if self.motion else np.zeros(3)
-        spin, arm = self.spin - turn_rate, -self.pose.rotation @ self.centre
-        linear = self.velocity - np.cross(turn_rate, self.pose.position) + np.cross(spin, arm)
-        slope = np.zeros((6, 18))
-        slope[:3, _PLACE], slope[:3, _VELOCITY], slope[:3, _SPIN] = -_skew(turn_rate), np.eye(3), -_skew(arm)
-        slope[:3, _ATTITUDE] = _skew(linear) - _skew(spin) @ _skew(arm)
-        slope[3:, _ATTITUDE], slope[3:, _SPIN] = _skew(spin), np.eye(3)
-        to_body = np.kron(np.eye(2), self.pose.rotation.T)
-        return to_body @ np.append(linear, spin), to_body @ slope @ self.covariance @ slope.T @ to_body.T
+
+def point_and_jacobian(state: State, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A point of the target in the chaser's frame (M, 3), and the Jacobian (M, 6, N) of a pose there."""
+    arm = times(state.attitude, point - state.values[:, CENTRE_OF_MASS])
+    jacobian = np.zeros((len(arm), 6, state.values.shape[1]))
+    jacobian[:, :3, POSITION] = jacobian[:, 3:, ATTITUDE] = np.eye(3)
+    jacobian[:, :3, ATTITUDE], jacobian[:, :3, CENTRE_OF_MASS] = -skew(arm), -state.attitude
+    return state.values[:, POSITION] + arm, jacobian
 
 
-def _skew(vector: np.ndarray) -> np.ndarray:
-    return np.cross(np.eye(3), vector)
+def _kalman_update(
+    state: State, innovation: np.ndarray, jacobian: np.ndarray, noise: np.ndarray, by_consider: np.ndarray
+) -> tuple[State, np.ndarray, np.ndarray]:
+    """In Joseph's form. Also each model's squared Mahalanobis distance and log likelihood."""
+    cross = state.covariance @ transposed(jacobian)
+    spread = jacobian @ cross + noise
+    information = np.linalg.inv(spread)
+    gain = cross @ information
+    state = state.transformed(state.identity() - gain @ jacobian, gain @ noise @ transposed(gain))
+    state = replace(state, sensitivity=state.sensitivity + gain @ by_consider).moved(times(gain, innovation))
+    distances = (innovation * times(information, innovation)).sum(axis=1)
+    surprise = (_DEGREES_OF_FREEDOM + len(noise)) * np.log1p(np.abs(distances) / _DEGREES_OF_FREEDOM)
+    return state, distances, -(surprise + np.linalg.slogdet(spread)[1]) / 2

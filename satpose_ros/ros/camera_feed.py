@@ -21,9 +21,10 @@ class CameraFeed:
     ) -> None:
         image_topic = node.resolve_topic_name("image")
         self._rectified = settings.rectified or is_rectified(image_topic)
+        self._stereo_frame = settings.stereo_frame
         self.camera: Camera | Rejection
         if settings.camera_file:
-            self.camera = read_camera(settings.camera_file, self._rectified)
+            self.camera = read_camera(settings.camera_file, self._rectified, self._stereo_frame)
         else:
             # As in image_transport, the info lies beside the image unless it is remapped itself.
             topic = node.resolve_topic_name("camera_info")
@@ -38,7 +39,7 @@ class CameraFeed:
         self.images = MatchingSubscription(node, *source, on_image)
 
     def _on_info(self, info: CameraInfo) -> None:
-        camera = info_to_camera(info, self._rectified)
+        camera = info_to_camera(info, self._rectified, self._stereo_frame)
         # The old one has its field of view worked out already.
         if not (
             isinstance(camera, Camera) and isinstance(self.camera, Camera) and camera.same_as(self.camera)

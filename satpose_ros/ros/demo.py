@@ -19,11 +19,14 @@ from PIL import Image as Picture
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rich.progress import Progress
+from scipy.interpolate import CubicSpline
+from scipy.spatial.transform import Rotation, RotationSpline
 from sensor_msgs.msg import Image
 
 from satpose_ros.formats.ros_messages import message_to_pose, pose_numbers, stamp_to_seconds
 from satpose_ros.geometry.covariance import REGION_95, squared_distance
-from satpose_ros.geometry.trajectory import Trajectory
+from satpose_ros.geometry.pose import Pose
+from satpose_ros.navigation.consistency import Consistency
 from satpose_ros.ros.sandbox import isolate, node_process
 
 _TOPICS = {
@@ -121,16 +124,25 @@ def _print_errors(heard: Heard) -> None:
 
 
 def _print_filter_errors(heard: Heard) -> None:
-    truth = Trajectory(np.array([[stamp_s, *pose_numbers(one)] for stamp_s, one in heard["truth"].items()]))
-    rows = []
+    times_s, rows = sorted(heard["truth"]), []
+    numbers = np.array([pose_numbers(heard["truth"][stamp_s]) for stamp_s in times_s])
+    position, attitude = (
+        CubicSpline(times_s, numbers[:, :3]),
+        RotationSpline(times_s, Rotation.from_quat(numbers[:, 3:])),
+    )
     for stamp_s, odometry in heard["odometry"].items():
-        if pose := truth.at(stamp_s):
-            error, spin = message_to_pose(odometry).step_to(pose), odometry.twist.twist.angular
-            inside = (np.abs(error) <= 3 * np.sqrt(odometry.pose.covariance[::7])).all()
-            rows.append([np.linalg.norm(error[3:]), np.linalg.norm([spin.x, spin.y, spin.z]), inside])
-    attitude_deg, spin_deg_s = np.degrees(np.median(rows, axis=0)[:2])
-    print(f"Filter: median attitude error {attitude_deg:.2f}°, relative spin {spin_deg_s:.1f}°/s,", end=" ")
-    print(f"within its 3σ {np.mean(rows, axis=0)[2]:.0%} of the time.")
+        if times_s[1] <= stamp_s <= times_s[-2]:
+            truth = Pose(attitude(stamp_s).as_matrix(), position(stamp_s))
+            true_twist = np.append(position(stamp_s, 1) @ truth.rotation, attitude(stamp_s, 1))
+            twist = np.ravel(
+                [[one.x, one.y, one.z] for one in (odometry.twist.twist.linear, odometry.twist.twist.angular)]
+            )
+            sigmas = np.sqrt([*odometry.pose.covariance[::7], *odometry.twist.covariance[::7]])
+            rows.append([np.append(message_to_pose(odometry).step_to(truth), true_twist - twist), sigmas])
+    if not rows:
+        sys.exit("satpose: the filter gave no odometry")
+    attitude_deg = np.degrees(np.median([np.linalg.norm(errors[3:6]) for errors, _ in rows]))
+    print(f"Filter: median attitude error {attitude_deg:.2f}°. {Consistency.of(np.array(rows))}")
 
 
 def _save_animation(overlays: dict[float, Picture.Image], output: Path) -> None:

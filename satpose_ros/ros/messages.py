@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import KeyValue
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, TransformStamped, Vector3Stamped
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSPolicyKind
@@ -14,6 +16,7 @@ from std_msgs.msg import Header
 
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose
+from satpose_ros.navigation.solution import Solution
 
 
 def publisher(node: Node, message_type: type, topic: str, depth: int = 10) -> Publisher:
@@ -29,6 +32,11 @@ def publisher(node: Node, message_type: type, topic: str, depth: int = 10) -> Pu
     )
 
 
+def seconds_to_stamp(seconds: float) -> Time:
+    sec, nanosec = divmod(round(1e9 * seconds), 10**9)
+    return Time(sec=sec, nanosec=nanosec)
+
+
 def image_to_message(header: Header, image: np.ndarray) -> Image:
     """An 8-bit image, grey or RGB."""
     height, width = image.shape[:2]
@@ -40,7 +48,7 @@ def image_to_message(header: Header, image: np.ndarray) -> Image:
 
 
 def camera_to_info(header: Header, camera: Camera) -> CameraInfo:
-    model = "rational_polynomial" if len(camera.distortion) == 8 else "plumb_bob"
+    model = "rational_polynomial" if len(camera.distortion) >= 8 else "plumb_bob"
     return CameraInfo(
         header=header,
         width=camera.width,
@@ -72,6 +80,17 @@ def covariance_to_message(header: Header, pose: Pose, covariance: np.ndarray) ->
     message = PoseWithCovarianceStamped(header=header)
     message.pose.pose = pose_to_message(header, pose).pose
     message.pose.covariance = covariance.ravel().tolist()
+    return message
+
+
+def odometry_to_message(
+    header: Header, child_frame: str, solution: Solution, covariance: np.ndarray
+) -> Odometry:
+    message = Odometry(header=header, child_frame_id=child_frame)
+    message.pose = covariance_to_message(header, solution.pose, covariance).pose
+    linear, angular = message.twist.twist.linear, message.twist.twist.angular
+    linear.x, linear.y, linear.z, angular.x, angular.y, angular.z = solution.twist.tolist()
+    message.twist.covariance = solution.twist_covariance.ravel().tolist()
     return message
 
 

@@ -1,6 +1,6 @@
 """The nodes' parameters: each default, range and description is here and nowhere else."""
 
-import math
+import re
 from array import array
 from typing import Literal, TypeVar
 
@@ -9,7 +9,9 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
 from satpose_ros.errors import SatposeError, first_fault
+from satpose_ros.formats.stereo import STEREO_FRAME_HELP, StereoFrame
 from satpose_ros.geometry.pose import checked_pose_numbers
+from satpose_ros.navigation.settings import FilterSettings
 from satpose_ros.runtime.backend import BackendChoice
 from satpose_ros.runtime.bundle import DEFAULT_MODEL
 
@@ -31,6 +33,7 @@ class PoseParameters(TargetParameters):
     backend: BackendChoice = Field("auto", description="`auto`, `tensorrt`, `tensorrt_int8` or `cpu`.")
     camera_file: str = Field("", description="A calibration file to use instead of `camera_info`.")
     rectified: bool = Field(False, description="Use P, not K and D. Implied by a topic named `image_rect*`.")
+    stereo_frame: StereoFrame = Field("auto", description=STEREO_FRAME_HELP)
     image_transport: Literal["raw", "compressed"] = Field("raw", description="`raw` or `compressed`.")
     tracking: bool = Field(True, description="Let the last pose place the crop, and spare the detector.")
     publish_tf: bool = Field(
@@ -40,6 +43,9 @@ class PoseParameters(TargetParameters):
     camera_mounting: list[float] = Field(
         [0.0] * 7, description="The optical frame in `base_frame`: x, y, z, then a quaternion x, y, z, w."
     )
+    dock_frame: list[float] = Field(
+        [0.0] * 7, description="A port or grapple fixture in the target's body frame, in the same form."
+    )
     autostart: bool = Field(True, description="Configure and activate at once, with no lifecycle manager.")
 
     @model_validator(mode="after")
@@ -48,51 +54,32 @@ class PoseParameters(TargetParameters):
             raise ValueError("base_frame and camera_mounting must be set together")
         return self
 
-    @field_validator("camera_mounting")
+    @field_validator("camera_mounting", "dock_frame")
     @classmethod
     def _a_pose(cls, numbers: list[float]) -> list[float]:
-        return checked_pose_numbers(numbers) if any(numbers) else numbers
+        return numbers if numbers == [0] * 7 else checked_pose_numbers(numbers)
 
 
-class FilterParameters(TargetParameters):
+class FilterParameters(FilterSettings, TargetParameters):
     rate_hz: float = Field(20.0, gt=0, le=1000, description="Of the odometry, by the node's clock.")
-    max_coast_s: float = Field(
-        15.0, gt=0, le=3600, description="Odometry stops this long after the last good pose."
+    sources: list[str] = Field(
+        ["satpose"],
+        min_length=1,
+        max_length=8,
+        description="The pose nodes to listen to, and to send priors.",
     )
-    gate: float = Field(
-        27.9, gt=0, description="Ignore a pose whose squared Mahalanobis distance is over this."
-    )
-    acceleration_noise: float = Field(0.002, gt=0, description="Of forces that the IMU misses, in m/s²/√Hz.")
-    spin_noise: float = Field(0.005, gt=0, description="Of changes in the target's spin, in rad/s²/√Hz.")
-    unmeasured_noise: float = Field(
-        0.02, ge=0, description="Of the chaser's turns with no IMU, in rad/s²/√Hz."
-    )
-    persistent_share: float = Field(
-        0.8, ge=0, lt=1, description="The share of a pose's variance that persists."
-    )
-    persistence_deg: float = Field(
-        180.0, gt=0, description="The change of view over which that error renews."
-    )
-    camera_from_imu: list[float] = Field(
-        [0.0, 0.0, 0.0, 1.0],
-        description="The IMU's attitude in the optical frame, as a quaternion x, y, z, w.",
-    )
-    use_acceleration: bool = Field(
-        True, description="Turn this off on the ground, where an IMU feels gravity."
-    )
-    centre_of_mass_offset: list[float] = Field(
-        [0.0] * 3,
-        min_length=3,
-        max_length=3,
-        description="From the middle of the target's main body, in its body frame.",
+    plain_bearing_sigma_rad: float = Field(
+        0.01, gt=0, le=1, description="Of a bearing that comes as a plain vector."
     )
 
-    @field_validator("camera_from_imu")
+    @field_validator("sources")
     @classmethod
-    def _a_turn(cls, xyzw: list[float]) -> list[float]:
-        if len(xyzw) != 4 or abs(math.hypot(*xyzw) - 1) > 0.02:
-            raise ValueError("a quaternion is x, y, z, w, of length 1")
-        return xyzw
+    def _distinct_names(cls, names: list[str]) -> list[str]:
+        if len(set(names)) < len(names) or not all(
+            re.fullmatch(r"/?[^\W\d]\w*(/[^\W\d]\w*)*", one, re.A) for one in names
+        ):
+            raise ValueError("each must be a node's name, such as left/satpose, and come once")
+        return names
 
 
 class SimulatorParameters(Parameters):
@@ -119,7 +106,10 @@ def declare(node: Node, parameters: type[P], prefix: str = "") -> P:
     for name, field in parameters.model_fields.items():
         # Types are checked below, where `5` is as good as `5.0` and the error is one line.
         descriptor = ParameterDescriptor(description=field.description, read_only=True, dynamic_typing=True)
-        value = node.declare_parameter(prefix + name, field.default, descriptor).value
+        try:
+            value = node.declare_parameter(prefix + name, field.default, descriptor).value
+        except UnicodeError as error:
+            raise SatposeError(f"parameter {prefix}{name}: its text is not UTF-8") from error
         values[name] = list(value) if isinstance(value, array) else value
     try:
         return parameters.model_validate(values)

@@ -3,11 +3,14 @@
 import time
 import traceback
 from collections import deque
+from dataclasses import replace
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
-from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
 from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from satpose_ros.errors import SatposeError
@@ -16,30 +19,37 @@ from satpose_ros.estimation.results import Frame, Rejection, Result, Status
 from satpose_ros.estimation.trace import Trace
 from satpose_ros.formats.ros_messages import message_to_frame, message_to_pose, stamp_to_seconds
 from satpose_ros.geometry.pose import Pose
+from satpose_ros.navigation.measurements import PoseMeasurement, result_to_measurement
 from satpose_ros.ros.camera_feed import CameraFeed
 from satpose_ros.ros.health import Health
+from satpose_ros.ros.lifecycle import ManagedNode
 from satpose_ros.ros.messages import publisher
 from satpose_ros.ros.newest import NewestWorker
 from satpose_ros.ros.outputs import Outputs
 from satpose_ros.ros.parameters import PoseParameters, declare
-from satpose_ros.ros.running import STEADY, run_node
+from satpose_ros.ros.running import STEADY, THROTTLED, forward_logging, run_node
 from satpose_ros.ros.subscriptions import MatchingSubscription
 
-_THROTTLED = {"throttle_duration_sec": 10, "throttle_time_source_type": STEADY}
 _SUCCESS = TransitionCallbackReturn.SUCCESS
 
 Arrival = tuple[Image | CompressedImage, float]
 
 
-class PoseNode(LifecycleNode):
+class PoseNode(ManagedNode):
     """Configuring loads the model. Only an active node looks at frames."""
+
+    # From Kilted on, rclpy destroys even a node whose constructor failed.
+    _worker: NewestWorker[Arrival] | None = None
 
     def __init__(self) -> None:
         super().__init__("satpose")
+        forward_logging(self)
         self._settings = declare(self, PoseParameters)
         self._estimator: Estimator | None = None
-        self._worker: NewestWorker[Arrival] | None = None
         self._resets: deque[Pose | None] = deque(maxlen=1)
+        # Whether an initial pose still waits for a frame to take its branch.
+        self._branch_given = False
+        self._last_image = np.empty(0)
         self._outputs = Outputs(self, self._settings)
         self._feed = CameraFeed(self, self._settings, self._on_image)
         self._health = Health(self.get_fully_qualified_name(), self._feed.images.topic)
@@ -59,6 +69,9 @@ class PoseNode(LifecycleNode):
         except SatposeError as error:
             self.get_logger().error(str(error))
             return TransitionCallbackReturn.FAILURE
+        except Exception:  # rclpy would swallow it.
+            self.get_logger().error(traceback.format_exc())
+            return TransitionCallbackReturn.FAILURE
         self._health.enter("inactive", self._estimator.backend)
         return _SUCCESS
 
@@ -70,10 +83,8 @@ class PoseNode(LifecycleNode):
         self.get_logger().info(f"ready: listening on {self._feed.images.topic}, backend {estimator.backend}")
         return _SUCCESS
 
-    def on_deactivate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
-        if self._worker:
-            self._worker.stop()
-        self._worker = None
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._stop_worker()
         self._health.enter("inactive", self._estimator.backend if self._estimator else None)
         return _SUCCESS
 
@@ -83,14 +94,19 @@ class PoseNode(LifecycleNode):
         return _SUCCESS
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self.on_deactivate(state)
+        self._stop_worker()
         self._estimator = None
         self._health.enter("finalized", None)
         return _SUCCESS
 
     def destroy_node(self) -> None:
-        self.on_deactivate(None)
+        self._stop_worker()
         super().destroy_node()
+
+    def _stop_worker(self) -> None:
+        if self._worker:
+            self._worker.stop()
+        self._worker = None
 
     def _load(self) -> Estimator:
         settings = self._settings
@@ -119,19 +135,29 @@ class PoseNode(LifecycleNode):
     def _process(self, estimator: Estimator, message: Image | CompressedImage, arrived_at: float) -> None:
         try:
             if self._resets:
-                estimator.reset(self._resets.pop())
+                estimator.reset(initial_pose := self._resets.pop())
+                self._branch_given = initial_pose is not None
             frame = message_to_frame(message, self._feed.camera)
             if isinstance(frame, Frame):
                 result = estimator.estimate(frame.image, frame.camera, frame.stamp_s)
+                self._publish_measurement(message.header, frame, result)
                 self._publish(message, result, estimator.trace, arrived_at)
                 self._outputs.publish_overlay(message.header, frame, result, estimator.bundle.edges)
             else:
                 self._publish(message, frame, Trace(), arrived_at)
         except Exception as error:  # No frame may kill the node, nor go without a status.
-            self.get_logger().error(traceback.format_exc(), **_THROTTLED)
+            self.get_logger().error(traceback.format_exc(), **THROTTLED)
             self._publish(
                 message, Rejection(Status.BAD_IMAGE, f"processing failed: {error!r}"), Trace(), arrived_at
             )
+
+    def _publish_measurement(self, header: Header, frame: Frame, result: Result) -> None:
+        measured = result_to_measurement(stamp_to_seconds(header.stamp), result, header.frame_id)
+        if isinstance(measured, PoseMeasurement):
+            repeated = np.array_equal(frame.image, self._last_image)
+            measured = replace(measured, repeated=repeated, sets_branch=self._branch_given)
+            self._branch_given, self._last_image = False, frame.image
+        self._outputs.publish_measurement(header, measured)
 
     def _publish(
         self, message: Image | CompressedImage, result: Result, trace: Trace, arrived_at: float
@@ -142,7 +168,7 @@ class PoseNode(LifecycleNode):
         self._outputs.publish(message.header, result, {"tracked": tracked, **latency_ms})
         self._health.processed(result, latency_ms)
         if isinstance(result, Rejection) and result.status.is_fault:
-            self.get_logger().warning(result.detail, **_THROTTLED)
+            self.get_logger().warning(result.detail, **THROTTLED)
 
     def _publish_diagnostics(self) -> None:
         calibration = self._feed.camera.detail if isinstance(self._feed.camera, Rejection) else "ok"

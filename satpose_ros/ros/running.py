@@ -1,14 +1,16 @@
 """Running a node until it is told to stop."""
 
 import logging
+import re
 import signal
 import sys
-import threading
 from collections.abc import Callable
 
 import rclpy
 from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import NameValidationException, ParameterException
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import LoggingSeverity, get_logger_effective_level, set_logger_level
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
@@ -16,27 +18,73 @@ from satpose_ros.errors import SatposeError
 
 # For timers that must run while simulated time stands still.
 STEADY = Clock(clock_type=ClockType.STEADY_TIME)
+THROTTLED = {"throttle_duration_sec": 10, "throttle_time_source_type": STEADY}
+
+
+class _ToNodeLog(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy lets each line of code log at one severity only.
+        if record.levelno >= logging.ERROR:
+            self._logger.error(self.format(record))
+        elif record.levelno >= logging.WARNING:
+            self._logger.warning(self.format(record))
+        else:
+            self._logger.info(self.format(record))
+
+
+def forward_logging(node: Node) -> None:
+    """Send what the library logs through Python to the node's log, and so to `/rosout`."""
+    library = logging.getLogger("satpose_ros")
+    library.handlers, library.propagate = [_ToNodeLog(node)], False
+    library.setLevel(logging.INFO)
 
 
 def run_node(make_node: Callable[[], Node]) -> None:
     """Exit with 0 on Ctrl-C or SIGTERM, and with one line and 1 on a fault that the user can mend."""
-    logging.basicConfig(format="[%(levelname)s] %(message)s")
-    logging.getLogger("satpose_ros").setLevel(logging.INFO)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    # rclpy's own handlers close the context under a thread that may still be publishing.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node, stopping = None, False
+
+    def stop(*_: object) -> None:
+        nonlocal stopping
+        first, stopping = not stopping, True
+        # A first start compiles for minutes, and must not make the user wait.
+        if first and node is None:
+            raise KeyboardInterrupt
+
     try:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+        _init()
         node = make_node()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
-        try:
-            while not stop.is_set():
-                executor.spin_once(timeout_sec=0.1)
-        finally:
-            node.destroy_node()
-    except SatposeError as error:
-        sys.exit(f"satpose: {error}")
+        while not stopping:
+            executor.spin_once(timeout_sec=0.1)
+    except KeyboardInterrupt:
+        pass
+    except (SatposeError, ParameterException, NameValidationException) as error:
+        sys.exit(f"satpose: {' '.join(str(error).split())}")
     finally:
-        rclpy.shutdown()
+        if node:
+            node.destroy_node()
+        rclpy.try_shutdown()
+
+
+def _init() -> None:
+    # rcl would log a fault in the arguments as well as raise it.
+    set_logger_level("rcl", LoggingSeverity.FATAL)
+    try:
+        # rclpy's own handlers close the context under a thread that may still be publishing.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        cause = re.sub(r"^failed to initialize rcl: |, at \S+:\d+", "", str(error))
+        raise SatposeError(f"bad ROS arguments: {cause}") from error
+    except UnicodeError as error:
+        raise SatposeError(
+            f"bad ROS arguments: they and the parameter files must be UTF-8 ({error})"
+        ) from error
+    if get_logger_effective_level("rcl") == LoggingSeverity.FATAL:
+        set_logger_level("rcl", LoggingSeverity.UNSET)

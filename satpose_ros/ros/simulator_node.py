@@ -15,7 +15,7 @@ from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, random_rotation
 from satpose_ros.ros.messages import camera_to_info, image_to_message, pose_to_message, publisher
 from satpose_ros.ros.parameters import SimulatorParameters, declare
-from satpose_ros.ros.running import run_node
+from satpose_ros.ros.running import forward_logging, run_node
 from satpose_ros.ros.subscriptions import MatchingSubscription
 from satpose_ros.runtime.bundle import MESH, Bundle
 
@@ -23,6 +23,7 @@ from satpose_ros.runtime.bundle import MESH, Bundle
 class SimulatorNode(Node):
     def __init__(self) -> None:
         super().__init__("simulator")
+        forward_logging(self)
         with missing_extra("sim"):
             from satpose_ros.simulation.meshes.files import read_mesh
             from satpose_ros.simulation.scenarios.flight import Flight

@@ -1,94 +1,196 @@
+"""The filter's models, against flights that were integrated by other equations."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
+from checks import assert_pose_near
 from satpose_ros import Pose
-from satpose_ros.navigation.filter import Motion, Tuning
+from satpose_ros.geometry.pose import unit
+from satpose_ros.navigation.consistency import Consistency, errors_and_sigmas
+from satpose_ros.navigation.dynamics import propagated
+from satpose_ros.navigation.imu import ImuBuffer
+from satpose_ros.navigation.measurements import BearingMeasurement, PoseMeasurement
 from satpose_ros.navigation.navigator import Navigator
+from satpose_ros.navigation.settings import FilterSettings
+from satpose_ros.navigation.state import ATTITUDE, CORE, ORBIT_ATTITUDE, matrix_to_rotvec
+from satpose_ros.navigation.synthetic import Scenario, SyntheticFlight
 
-TUNING = Tuning(0.002, 0.005, 0.02, 0.8, 180.0, 27.9)
-CENTRE, SPIN, TURN, PUSH = np.array([[0, 0.1, 0.3], [0.1, -0.2, 0.15], [0.01, 0.02, -0.05], [0.004, 0, 0.01]])
-SIGMAS = np.array([0.01, 0.01, 0.05, 0.01, 0.01, 0.01])
-COVARIANCE = np.diag(SIGMAS**2)
-
-
-def turned(rate, time_s):
-    return Rotation.from_rotvec(rate * time_s).as_matrix()
+MOVING = Scenario(30, tumble_deg_s=10, thrust=0.01, sway_rad=0.1)
 
 
-def truth(time_s):
-    """The target spins about `CENTRE`, while the chaser turns and thrusts steadily."""
-    body = turned(SPIN, time_s)
-    target = Pose(body, np.array([0.2, 0, 12]) + time_s * np.array([0, 0.02, -0.05]) - body @ CENTRE)
-    return Pose(turned(TURN, time_s), PUSH * time_s**2 / 2).inverse() @ target
-
-
-def fly(times_s, errors=lambda: np.zeros(6), imu=True, navigator=None):
-    navigator = navigator or Navigator(TUNING, CENTRE, max_coast_s=15)
-    for time_s in times_s:
-        if imu:
-            navigator.add_motion(time_s, Motion(TURN, PUSH @ turned(TURN, time_s - 0.1)))
-        if errors:
-            navigator.add_pose(time_s, truth(time_s).moved(errors()), COVARIANCE)
+def with_imu(bundle, flight, rate_hz=20, **settings):
+    navigator = Navigator(bundle, FilterSettings(**settings))
+    for time_s, *reading in flight.imu(rate_hz).tolist():
+        navigator.add_imu(time_s, reading[:3], reading[3:])
     return navigator
 
 
-def in_sigmas(navigator, time_s):
-    pose, covariance = navigator.state_at(time_s).body_pose()
-    return pose.step_to(truth(time_s)) / np.sqrt(np.diag(covariance))
+def exact(flight, time_s, sigma=0.002):
+    return PoseMeasurement(time_s, flight.pose(time_s), sigma**2 * np.eye(6), np.zeros((6, 6)))
 
 
-@pytest.mark.parametrize("imu", [True, False])
-def test_the_twist_is_the_rate_of_the_pose_in_the_child_frame(imu):
-    twist, covariance = fly(np.arange(0, 20.1, 0.2), imu=imu).state_at(20).body_twist()
-    rate = truth(19.999).step_to(truth(20.001)) / 0.002
-    assert twist == pytest.approx(
-        (rate.reshape(2, 3) @ truth(20).rotation).ravel(), abs=0.002 if imu else 0.02
+def test_it_learns_a_tumble_and_coasts_through_a_minute_of_eclipse(bundle):
+    flight = SyntheticFlight(Scenario(360, thrust=0.005, sway_rad=0.1), bundle.centre, 11)
+    navigator = Navigator(bundle, FilterSettings(max_coast_s=61.0))
+    for time_s, *reading in flight.imu(10).tolist():
+        navigator.add_imu(time_s, reading[:3], reading[3:])
+        if time_s <= 300 and time_s % 1 == 0:
+            navigator.add(flight.measurement(time_s))
+    solution = navigator.solution_at(360)
+    assert np.degrees(solution.pose.angle_to(flight.pose(360))) < 5
+    errors, sigmas = errors_and_sigmas(solution, flight.pose(360), flight.twist(360))
+    assert (np.abs(errors) < 3 * sigmas).all()
+    assert np.abs(flight.inertia - np.eye(3)).max() > 0.15
+    assert solution.inertia == pytest.approx(flight.inertia, abs=0.04)
+    assert solution.accelerometer_bias == pytest.approx(flight.accelerometer_bias, abs=0.001)
+    assert navigator.solution_at(361.5) is None
+
+
+def test_it_finds_the_centre_of_mass(bundle):
+    flight, navigator = SyntheticFlight(Scenario(40, tumble_deg_s=25), bundle.centre, 0), Navigator(bundle)
+    for time_s in np.arange(0.5, 40, 0.5):
+        navigator.add(exact(flight, time_s))
+    assert np.linalg.norm(flight.centre_of_mass - bundle.centre) > 0.03
+    assert navigator.solution_at(40).centre_of_mass == pytest.approx(flight.centre_of_mass, abs=0.005)
+
+
+@pytest.mark.parametrize("has_imu", [True, False])
+def test_its_sigmas_match_errors_that_persist(bundle, has_imu):
+    rows = []
+    for seed in range(4):
+        flight = SyntheticFlight(MOVING, bundle.centre, seed)
+        navigator = with_imu(bundle, flight) if has_imu else Navigator(bundle)
+        for time_s in np.arange(0.5, 25, 0.5):
+            navigator.add(flight.measurement(time_s))
+            if time_s > 5 and time_s % 1 == 0:
+                rows.append(
+                    errors_and_sigmas(
+                        navigator.solution_at(time_s), flight.pose(time_s), flight.twist(time_s)
+                    )
+                )
+    consistency = Consistency.of(np.array(rows))
+    assert consistency.within_3_sigma > 0.93
+    assert ((consistency.sigma_over_error > 0.6) & (consistency.sigma_over_error < 3)).all()
+
+
+def test_flickering_covariances_do_not_seem_to_reveal_the_persistent_error(bundle):
+    rng, navigator, truth = (
+        np.random.default_rng(0),
+        Navigator(bundle),
+        Pose(np.eye(3), np.array([0, 0, 6.0])),
     )
-    assert np.linalg.eigvalsh(covariance).min() > 0
+    sigmas = np.array([0.01, 0.01, 0.05, 0.01, 0.01, 0.01])
+    for time_s in np.arange(0, 15, 0.1):
+        stated = np.diag((sigmas * np.exp(rng.normal(0, 0.3, 6))) ** 2)
+        navigator.add(
+            PoseMeasurement(time_s, truth.moved(sigmas * rng.normal(1.5, 0.2, 6)), stated, 0.9 * stated)
+        )
+    errors, stated = errors_and_sigmas(navigator.solution_at(15), truth, np.zeros(6))
+    assert np.abs(errors / stated).max() < 2.5
 
 
-def test_errors_that_persist_are_not_averaged_away():
-    rng, ratios = np.random.default_rng(0), []
-    for _ in range(25):
-        bias = rng.normal(0, SIGMAS * 0.8**0.5)
-        navigator = fly(np.arange(0, 8.1, 0.2), lambda bias=bias: bias + rng.normal(0, SIGMAS * 0.2**0.5))
-        ratios.append(in_sigmas(navigator, 8))
-    assert 0.5 < np.sqrt(np.square(ratios).mean()) < 1.3
+def test_an_orbit_rate_bends_the_coast_and_the_attitude_shows_the_gyros_bias(bundle):
+    flight = SyntheticFlight(Scenario(90, range_m=40, orbit_rate=0.005), bundle.centre, 1)
+    misses_m = []
+    for orbit_rate in (0.0, 0.005):
+        navigator = with_imu(
+            bundle, flight, 5, orbit_rate=orbit_rate, max_coast_s=60.0, use_acceleration=False
+        )
+        for time_s in range(90):
+            navigator.add_attitude(time_s, flight.orbit_from_chaser(time_s))
+        for time_s in range(1, 41):
+            navigator.add(exact(flight, time_s, 0.01))
+        solution = navigator.solution_at(89)
+        misses_m.append(np.linalg.norm(solution.pose.position - flight.pose(89).position))
+    assert misses_m[1] < 0.2 < 1 < misses_m[0]
+    assert solution.gyro_bias == pytest.approx(flight.gyro_bias, abs=5e-5)
 
 
-def test_covariances_that_flicker_do_not_seem_to_reveal_the_persistent_error():
-    rng, navigator = np.random.default_rng(0), Navigator(TUNING, CENTRE, max_coast_s=15)
-    for time_s in np.arange(0, 20.1, 0.2):
-        navigator.add_motion(time_s, Motion(TURN, PUSH @ turned(TURN, time_s - 0.1)))
-        stated = np.diag((SIGMAS * np.exp(rng.normal(0, 0.3, 6))) ** 2)
-        navigator.add_pose(time_s, truth(time_s).moved(1.5 * SIGMAS), stated)
-    assert np.abs(in_sigmas(navigator, 20)).max() < 2.5
+def test_bearings_alone_hold_the_direction_and_a_star_is_gated(bundle):
+    flight = SyntheticFlight(replace(MOVING, duration_s=40), bundle.centre, 2)
+    navigator = Navigator(bundle)
+
+    def bearing(pose):
+        return unit(pose.apply(bundle.centre))
+
+    assert navigator.add(BearingMeasurement(0, bearing(flight.pose(0)), 0.001)) == "pending"
+    for time_s in np.arange(0.5, 5, 0.5):
+        navigator.add(exact(flight, time_s))
+    for time_s in np.arange(5, 25, 0.5):
+        assert navigator.add(BearingMeasurement(time_s, bearing(flight.pose(time_s)), 0.001)) == "used"
+    for wrong in (bearing(flight.pose(25)) + np.array([0.3, 0, 0]), -bearing(flight.pose(25))):
+        assert navigator.add(BearingMeasurement(24.6 + wrong[2] / 100, unit(wrong), 0.001)) == "gated"
+    solution = navigator.solution_at(24.5)
+    assert bearing(solution.pose) == pytest.approx(bearing(flight.pose(24.5)), abs=0.002)
+    assert solution.covariance[2, 2] > 100 * 0.002**2
 
 
-def test_it_coasts_on_the_imu_with_growing_doubt_and_then_stops():
-    navigator = fly(np.arange(0, 20.1, 0.2))
-    before = navigator.state_at(20).body_pose()[1]
-    fly(np.arange(20.2, 30.1, 0.2), None, navigator=navigator)
-    pose, after = navigator.state_at(30).body_pose()
-    assert np.abs(pose.step_to(truth(30))).max() < 0.02
-    assert (np.diag(after) > np.diag(before)).all()
-    assert navigator.state_at(35.1) is None
+def test_two_mounted_cameras_give_the_same_in_any_order(bundle):
+    flight = SyntheticFlight(MOVING, bundle.centre, 3)
+    mountings = {
+        name: Pose.identity().moved(side * np.array([0.4, 0.1, 0, 0, -0.1, 1]))
+        for name, side in (("a", 1), ("b", -1))
+    }
+    settings = {"output_frame": "base", "camera_frames": ["a", "b"]}
+    settings["camera_mountings"] = mountings["a"].numbers + mountings["b"].numbers
+    in_order, late = (Navigator(bundle, FilterSettings(**settings)) for _ in range(2))
+    measurements = [flight.measurement(k / 10, mountings[name], name) for k, name in enumerate("ab" * 15)]
+    for measured in measurements:
+        in_order.add(measured)
+    for measured in sorted(measurements, key=lambda one: one.time_s + 0.35 * (one.frame_id == "b")):
+        late.add(measured)
+    assert late.solution_at(3).pose.step_to(in_order.solution_at(3).pose) == pytest.approx(0, abs=1e-9)
+    assert_pose_near(late.solution_at(3).pose, flight.pose(3), 3, 3)
+    assert late.add(replace(measurements[-1], time_s=3.1, frame_id="c")) == "foreign"
 
 
-def test_an_outlier_is_gated_but_a_lasting_change_wins():
-    navigator, jump = fly(np.arange(0, 10.1, 0.2)), np.array([0, 0, 0, 0, 1.0, 0])
-    verdicts = [navigator.add_pose(t, truth(t).moved(jump), COVARIANCE) for t in np.arange(10.1, 11.25, 0.1)]
-    assert verdicts == ["gated"] * 9 + ["started", "used", "used"]
+def test_an_imu_off_the_frames_origin_feels_the_turn_without_moving_the_target(bundle):
+    """The chaser spins about its camera, beside a still target."""
+    arm, rate, start = np.array([1.0, 0, 0]), 0.3, Pose(np.eye(3), np.array([0, 0, 5.0]))
+    navigator = Navigator(bundle, FilterSettings(imu_position=arm.tolist(), accelerometer_bias_sigma=0.0))
+
+    def truth(time_s):
+        return Pose.identity().moved(np.array([0, 0, 0, 0, 0, -rate * time_s])) @ start
+
+    for k in range(1, 15001):
+        navigator.add_imu(k / 1000, (0, 0, rate), -(rate**2) * arm)
+    for time_s in np.arange(0.5, 5, 0.25):
+        navigator.add(PoseMeasurement(time_s, truth(time_s), 1e-6 * np.eye(6)))
+    solution = navigator.solution_at(14)
+    assert_pose_near(solution.pose, truth(14), 0.2, 0.5)
+    assert solution.twist == pytest.approx([0, 0, 0, 0, 0, -rate], abs=0.003)
 
 
-def test_time_going_back_starts_afresh_and_nonsense_changes_nothing():
-    navigator = fly(np.arange(0, 10.1, 0.2))
-    assert navigator.add_pose(9.9, truth(9.9), COVARIANCE) == "stale"
-    for covariance in (0 * COVARIANCE, np.nan * COVARIANCE):
-        assert navigator.add_pose(10.2, truth(0), covariance) == "invalid"
-    navigator.add_motion(10.1, Motion(np.nan * TURN, PUSH))
-    assert np.abs(in_sigmas(navigator, 10.3)).max() < 0.5
-    assert navigator.add_pose(0, truth(0), COVARIANCE) == "started"
-    assert navigator.state_at(0) is None
-    assert np.abs(in_sigmas(fly(np.arange(0.2, 2.1, 0.2), navigator=navigator), 2)).max() < 0.5
+def test_the_twist_stays_the_poses_rate_when_the_imu_comes_and_goes(bundle):
+    flight, navigator = SyntheticFlight(MOVING, bundle.centre, 4), Navigator(bundle)
+    for time_s, *reading in flight.imu(10)[:150].tolist():
+        if 5 < time_s < 10:
+            navigator.add_imu(time_s, reading[:3], reading[3:])
+        verdict = navigator.add(exact(flight, time_s, 0.0005))
+        if time_s > 2:
+            assert verdict == "used"
+            assert navigator.solution_at(time_s).twist == pytest.approx(flight.twist(time_s), abs=0.02)
+
+
+def test_the_covariance_is_carried_by_the_steps_own_jacobian(bundle):
+    flight, settings = SyntheticFlight(MOVING, bundle.centre, 5), FilterSettings()
+    navigator, imu = with_imu(bundle, flight), ImuBuffer(settings)
+    for time_s in np.arange(0.5, 10, 0.5):
+        navigator.add(exact(flight, time_s))
+    for time_s, *reading in flight.imu(20).tolist():
+        imu.add(time_s, reading[:3], reading[3:], 0)
+    state, rng = navigator.filter.state, np.random.default_rng(0)
+    for index in range(CORE):
+        step = np.zeros_like(state.values)
+        step[:, index] = 1e-6 * rng.uniform(0.5, 1)
+        start = replace(state, sensitivity=step[..., None])
+        end, other = (
+            propagated(one, 0.2, imu.increment(10, 10.2), 0.05, settings)
+            for one in (start, start.moved(step))
+        )
+        change = other.values - end.values
+        change[:, ATTITUDE] = matrix_to_rotvec(other.attitude @ end.attitude.swapaxes(1, 2))
+        change[:, ORBIT_ATTITUDE] = matrix_to_rotvec(other.orbit_attitude @ end.orbit_attitude.swapaxes(1, 2))
+        assert end.sensitivity[..., 0] == pytest.approx(change, abs=0.004 * np.abs(change).max())

@@ -1,9 +1,11 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState, GetState
+from lifecycle_msgs.srv import ChangeState, GetAvailableTransitions, GetState
 from rclpy.qos import ReliabilityPolicy
-from tf2_msgs.msg import TFMessage
 
 from checks import assert_pose_near
 from ros_bench import header, values
@@ -11,11 +13,12 @@ from satpose_ros import Pose
 from satpose_ros.formats.ros_messages import message_to_pose
 from satpose_ros.ros.messages import image_to_message
 
+CONFIG = Path(__file__).parents[2] / "config"
 MOUNTING = [0.4, 0.0, 0.2, -0.5, 0.5, -0.5, 0.5]
 
 
 def test_a_mounted_camera_gives_tf_and_the_chasers_body(bench, frame, calibrated):
-    tf = bench.listen("/tf", TFMessage)
+    tf = bench.listen("/tf", pytest.importorskip("tf2_msgs.msg").TFMessage)
     settings = (
         "publish_tf:=true",
         "target_frame:=tango",
@@ -39,24 +42,36 @@ def test_a_mounted_camera_gives_tf_and_the_chasers_body(bench, frame, calibrated
     assert body.pose.covariance == pytest.approx(carried.ravel(), abs=1e-4 * carried.max())
 
 
-def test_a_manager_can_drive_the_lifecycle(bench, frame, calibrated):
-    def change(name):
-        transition = Transition(id=getattr(Transition, f"TRANSITION_{name}"))
-        assert bench.call(ChangeState, "satpose/change_state", transition=transition).success
+def test_a_manager_can_drive_the_lifecycle_and_no_wrong_request_harms_it(bench, frame, calibrated):
+    def change(**transition):
+        return bench.call(ChangeState, "satpose/change_state", transition=Transition(**transition)).success
 
-    bench.start_pose_node(*calibrated, "-p", "autostart:=false")
-    assert bench.call(GetState, "satpose/get_state").current_state.label == "unconfigured"
+    def enter(state, label=None):
+        assert label is None or change(label=label)
+        offered = bench.call(
+            GetAvailableTransitions, "satpose/get_available_transitions"
+        ).available_transitions
+        ids = {getattr(Transition, name) for name in vars(type(Transition)) if name.startswith("TRANSITION_")}
+        labels = {"configure", "cleanup", "activate", "deactivate", "shutdown", "transition_success", "fly"}
+        assert len(ids) > 20
+        assert not any(change(id=one) for one in {*ids, 255} - {one.transition.id for one in offered})
+        assert not any(change(label=one) for one in labels - {one.transition.label for one in offered})
+        assert bench.call(GetState, "satpose/get_state").current_state.label == state
+
+    process = bench.start_pose_node(*calibrated, "-p", "autostart:=false")
+    enter("unconfigured")
     for _ in range(2):
-        change("CONFIGURE")
-        change("ACTIVATE")
+        enter("inactive", "configure")
+        enter("active", "activate")
         assert bench.show(frame).message == "ok"
-        change("DEACTIVATE")
+        assert change(id=Transition.TRANSITION_DEACTIVATE)
         frame.header = header(7)
         bench.images.publish(frame)
         bench.until(lambda: values(bench.diagnostics())["state"] == "inactive")
-        change("CLEANUP")
-        bench.until(lambda: values(bench.diagnostics())["state"] == "unconfigured")
+        assert change(id=Transition.TRANSITION_CLEANUP)
+    enter("finalized", "shutdown")
     assert [one.header.stamp.sec for one in bench.heard["pose"]] == [101, 102]
+    assert process.poll() is None
 
 
 def test_two_nodes_serve_two_cameras_while_simulated_time_stands_still(bench, frames, calibrated):
@@ -70,7 +85,10 @@ def test_two_nodes_serve_two_cameras_while_simulated_time_stands_still(bench, fr
     assert len(bench.heard["pose"]) == len(second.heard["pose"]) == 1
 
 
-def test_a_parameter_file_from_windows_overrides_the_quality_of_service(bench, tmp_path):
+def test_a_parameter_file_from_windows_overrides_the_quality_of_service(bench, tmp_path, monkeypatch):
+    # The same process shows that Fast DDS takes the shipped profile, under one of its two names.
+    for name in ("FASTRTPS", "FASTDDS"):
+        monkeypatch.setenv(f"{name}_DEFAULT_PROFILES_FILE", str(CONFIG / "large_images.xml"))
     lines = [
         "/**:",
         "  ros__parameters:",
@@ -81,7 +99,9 @@ def test_a_parameter_file_from_windows_overrides_the_quality_of_service(bench, t
     lines += [f"      {bench.namespace}/image: {{subscription: {{reliability: best_effort}}}}"]
     lines += [f"      {bench.namespace}/satpose/overlay: {{publisher: {{reliability: best_effort}}}}"]
     (tmp_path / "pose.yaml").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
-    bench.start_pose_node("--params-file", str(tmp_path / "pose.yaml"))
+    process = bench.start_pose_node("--params-file", str(tmp_path / "pose.yaml"))
+    shared = re.findall(r"^(\w+)-(\w+) .* /dev/shm/fast", Path(f"/proc/{process.pid}/maps").read_text(), re.M)
+    assert max(int(end, 16) - int(start, 16) for start, end in shared) >= 2**25
     assert values(bench.diagnostics())["image_reliability"] == "best_effort"
     (offer,) = bench.until(
         lambda: bench.node.get_publishers_info_by_topic(f"{bench.namespace}/satpose/overlay")

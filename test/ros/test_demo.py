@@ -1,8 +1,10 @@
+import ast
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 import yaml
@@ -42,8 +44,25 @@ def test_the_demo_keeps_out_of_a_robots_graph(monkeypatch):
 )
 def test_config_and_docs_hold_the_nodes_own_defaults(name, parameters):
     config = yaml.safe_load((ROOT / "config" / f"{name}.yaml").read_text())["/**"]["ros__parameters"]
-    assert config == parameters().model_dump()
+    # ROS cannot load an empty list.
+    assert config == {key: value for key, value in parameters().model_dump().items() if value != []}
     docs = (ROOT / "docs" / "nodes.md").read_text(encoding="utf-8")
     for key, field in parameters.model_fields.items():
-        default = str(field.default).lower() or '""'
+        default = str(field.default).lower().replace("'", "") or '""'
         assert f"| `{key}` | `{default}` | {field.description} |" in docs
+
+
+def test_the_launch_file_takes_every_parameter_of_the_pose_node():
+    tree = ast.parse((ROOT / "launch" / "pose.launch.py").read_text())
+    lists = [ast.literal_eval(one.value) for one in tree.body if isinstance(one, ast.Assign)]
+    assert {name for names in lists for name in names} == {*PoseParameters.model_fields, "use_sim_time"}
+
+
+def test_the_package_declares_every_ros_package_that_it_imports_or_runs():
+    declared = {one.text for one in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")}
+    code = "".join(
+        path.read_text() for path in [*ROOT.glob("launch/*.py"), *ROOT.glob("satpose_ros/ros/*.py")]
+    )
+    imported = re.findall(r"from (\w+_(?:msgs|srvs|interfaces)|rclpy|launch\w*|ament\w+)\b", code)
+    verbs = re.findall(r'"ros2", "(\w+)"', code)
+    assert {*imported, *(f"ros2{verb}" for verb in verbs), "ros2launch", "rosbag2_storage_mcap"} <= declared

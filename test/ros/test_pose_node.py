@@ -16,8 +16,11 @@ from ros_bench import header, values
 from satpose_ros import Pose
 from satpose_ros.formats.ros_messages import message_to_pose
 from satpose_ros.geometry.covariance import invert_covariance
+from satpose_ros.ros.measurement_message import message_to_measurement
 from satpose_ros.ros.messages import camera_to_info, image_to_message, pose_to_message
 from satpose_ros.ros.parameters import PoseParameters
+
+DOCK = [0.3, -0.2, 0.5, 0.5, 0.5, 0.5, 0.5]
 
 
 @pytest.fixture
@@ -27,7 +30,7 @@ def info(camera):
 
 def test_a_frame_gives_the_librarys_numbers_on_every_topic(bench, frame, info, estimator, frames, camera):
     bench.listen("satpose/overlay", Image)
-    bench.start_pose_node()
+    bench.start_pose_node("-p", f"dock_frame:={DOCK}")
     bench.send_info(info)
     assert bench.show(frame).message == "ok"
     expected = estimator.estimate(frames[0][0], camera)
@@ -44,6 +47,24 @@ def test_a_frame_gives_the_librarys_numbers_on_every_topic(bench, frame, info, e
     )
     assert bench.answer("bearing").vector.x == pytest.approx(expected.bearing[0])
     assert bench.answer("overlay").encoding == "rgb8"
+
+    measured = message_to_measurement(bench.answer("measurement"))
+    assert measured.pose.step_to(expected.pose) == pytest.approx(0, abs=1e-9)
+    assert measured.persistent_covariance == pytest.approx(expected.persistent_covariance)
+
+    def dock(step):
+        return expected.pose.moved(step) @ Pose.from_numbers(DOCK)
+
+    port = bench.answer("dock_pose")
+    assert message_to_pose(port).step_to(dock(np.zeros(6))) == pytest.approx(0, abs=1e-8)
+    jacobian = np.array([dock(0 * step).step_to(dock(1e-6 * step)) for step in np.eye(6)]).T / 1e-6
+    assert port.pose.covariance == pytest.approx(
+        (jacobian @ expected.covariance @ jacobian.T).ravel(), abs=1e-8
+    )
+
+    names = list(PoseParameters.model_fields)
+    described = bench.call(DescribeParameters, "satpose/describe_parameters", names=names).descriptors
+    assert [one.name for one in described if one.description and one.read_only] == names
 
 
 def test_bad_frames_give_reasons_and_no_pose_and_the_node_goes_on(bench, frame, info, frames):
@@ -138,24 +159,23 @@ def test_a_binned_region_gives_the_pose_of_the_full_frame(bench, frames, info):
     assert_pose_near(message_to_pose(bench.answer("pose").pose), truth)
 
 
-def test_every_parameter_is_described(bench):
-    bench.start_pose_node()
-    names = list(PoseParameters.model_fields)
-    described = bench.call(DescribeParameters, "satpose/describe_parameters", names=names).descriptors
-    assert [one.name for one in described if one.description and one.read_only] == names
-
-
 @pytest.mark.parametrize(
-    ("parameter", "cause"),
+    ("node", "arguments", "cause"),
     [
-        ("backend:=gpu", "parameter backend: Input should be 'auto', 'tensorrt'"),
-        ("tracking:=3", "parameter tracking"),
-        ("model:=gone", "gone: neither a bundle"),
-        ("camera_file:=gone.yaml", "gone.yaml: No such file"),
+        ("pose", "-p backend:=gpu", "parameter backend: Input should be 'auto', 'tensorrt'"),
+        ("pose", "-p model:=gone", "gone: neither a bundle"),
+        ("pose", "-p camera_file:=gone.yaml", "gone.yaml: No such file"),
+        ("pose", "--params-file mixed.yaml", "mixed.yaml'. Error: Sequence should be of same type"),
+        ("filter", "-p use_sim_time:=3", "use_sim_time"),
+        ("filter", "-p camera_frames:=[left]", "camera_mountings needs seven numbers"),
+        ("filter", "--params-file latin.yaml", "latin.yaml"),
     ],
 )
-def test_a_bad_parameter_stops_the_node_with_one_line(bench, parameter, cause):
-    assert bench.start("pose_node", "-p", parameter).wait(60) == 1
+def test_a_bad_parameter_stops_a_node_with_one_line(bench, node, arguments, cause, tmp_path):
+    for name, line in (("mixed", "camera_mounting: [0.4, 0, 0]"), ("latin", "target_frame: sätellit")):
+        (tmp_path / f"{name}.yaml").write_text(f"/**:\n  ros__parameters:\n    {line}\n", "latin-1")
+    flag, value = arguments.split()
+    assert bench.start(f"{node}_node", flag, value if flag == "-p" else str(tmp_path / value)).wait(60) == 1
     (line,) = bench.log.read_text().splitlines()
     assert cause in line
 

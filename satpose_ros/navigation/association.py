@@ -1,0 +1,153 @@
+"""Which poses to believe: the published track, and the candidates that may take its place.
+
+A pose that the track does not expect is never fused into it. It starts candidates instead, and a candidate
+becomes the track once enough poses in a row agree with it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from satpose_ros.geometry.pose import Pose
+from satpose_ros.geometry.symmetry import Symmetry
+from satpose_ros.navigation.filter import Filter, Update
+from satpose_ros.navigation.measurements import BearingMeasurement, PoseMeasurement
+from satpose_ros.navigation.settings import FilterSettings
+from satpose_ros.navigation.timeline import Timeline
+
+Verdict = Literal["used", "pending", "gated", "started", "restarted", "stale", "frozen", "foreign", "invalid"]
+
+# After this long with no pose, the gate is too wide to vouch for the next.
+_GAP_S = 1.0
+# The poses in a row that overrule a settled track, or one that the estimator has itself let go of.
+_OVERRULE, _OVERRULE_NEW_TRACK = 10, 5
+_MAX_CANDIDATES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """`support` counts its poses since it was last in doubt. `last` is the newest, on the track's own branch.
+
+    As a candidate it needs a support of `needs`, and is a `rival` if it does not continue the track.
+    """
+
+    filter: Filter
+    last: PoseMeasurement
+    support: int = 1
+    needs: int = 2
+    rival: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Hypotheses:
+    """`fallback` is the track as it was before a candidate took over, in case that was a mistake."""
+
+    track: Track | None = None
+    fallback: Track | None = None
+    candidates: tuple[Track, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Associator:
+    """`middle` and `size_m` are of the target's main body. A track is forgotten after `memory_s`."""
+
+    settings: FilterSettings
+    timeline: Timeline
+    symmetry: Symmetry
+    middle: np.ndarray
+    size_m: float
+    memory_s: float
+
+    def with_pose(
+        self, before: Hypotheses, measured: PoseMeasurement, mounting: Pose
+    ) -> tuple[Hypotheses, Verdict]:
+        track, gate = before.track, self.settings.gate
+        followed, update = self._extended(track, measured, mounting)
+        if track and followed and update:
+            after_gap = measured.time_s - track.last.time_s > _GAP_S
+            if (update.alone if after_gap or _is_new_track(track, measured) else update.likely) <= gate:
+                fallback = before.fallback if followed.support < 3 * _OVERRULE else None
+                return Hypotheses(followed, fallback), "used"
+            followed = replace(followed, support=1) if after_gap else followed
+
+        waiting = [one for one in before.candidates if self._is_live(one, measured.time_s)]
+        extended = (self._extended(one, measured, mounting)[0] for one in waiting)
+        agreeing = [one for one in extended if one]
+        if winner := next((one for one in agreeing if one.support >= one.needs), None):
+            if not winner.rival:
+                return Hypotheses(winner, track), "used"
+            live = track and self._is_live(track, measured.time_s)
+            return Hypotheses(replace(winner, rival=False), track), "restarted" if live else "started"
+
+        refuted = update is not None and followed is None
+        candidates = agreeing or [
+            *self._candidates(before, followed, refuted, measured, mounting),
+            *waiting,
+        ]
+        after = replace(before, candidates=tuple(candidates[:_MAX_CANDIDATES]))
+        return after, "gated" if refuted else "pending"
+
+    def with_bearing(
+        self, before: Hypotheses, measured: BearingMeasurement, mounting: Pose
+    ) -> tuple[Hypotheses, Verdict]:
+        """A bearing holds a track, but has no range to start one with."""
+        if not (track := before.track) or not (bank := self._advanced(track, measured.time_s)):
+            return before, "pending"
+        update = bank.with_bearing(measured, mounting, self.middle)
+        if not update.likely <= self.settings.gate:
+            return before, "gated"
+        return replace(before, track=replace(track, filter=update.filter)), "used"
+
+    def _candidates(
+        self,
+        before: Hypotheses,
+        followed: Track | None,
+        refuted: bool,
+        measured: PoseMeasurement,
+        mounting: Pose,
+    ) -> list[Track]:
+        """Those that keep the most of what was learnt come first, and win a tie."""
+        needs = 3 if followed else 2
+        if before.track and refuted:
+            most = _OVERRULE_NEW_TRACK if _is_new_track(before.track, measured) else _OVERRULE
+            needs = int(np.clip(before.track.support, 2, most))
+        restored, _ = self._extended(before.fallback, measured, mounting)
+        first = Filter.first(self.settings, measured, mounting, self.middle, self.size_m)
+        return [
+            *([replace(followed, needs=followed.support + 1)] if followed else []),
+            *([Track(restored.filter, restored.last, needs=needs, rival=True)] if restored else []),
+            Track(first, measured, needs=needs, rival=True),
+        ]
+
+    def _is_live(self, track: Track, time_s: float) -> bool:
+        return 0 <= time_s - track.filter.time_s <= self.settings.max_coast_s
+
+    def _advanced(self, track: Track, time_s: float) -> Filter | None:
+        within = 0 <= time_s - track.filter.time_s <= self.memory_s
+        return self.timeline.advanced(track.filter, time_s) if within else None
+
+    def _extended(
+        self, track: Track | None, measured: PoseMeasurement, mounting: Pose
+    ) -> tuple[Track | None, Update | None]:
+        """The track with this pose if any model's gate lets it in, and the update if it could be tried."""
+        if not track or not (bank := self._advanced(track, measured.time_s)):
+            return None, None
+        if measured.look_alikes:
+            expected = mounting.inverse() @ bank.pose
+            if len(measured.look_alikes) + 1 == len(self.symmetry.branches):
+                measured = measured.on_branch(self.symmetry.nearest(measured.pose, expected.rotation))
+            else:
+                measured = measured.on_branch(
+                    min(measured.pose, *measured.look_alikes, key=expected.angle_to)
+                )
+        update = bank.with_pose(measured, mounting)
+        if not update.least <= self.settings.gate:
+            return None, update
+        return replace(track, filter=update.filter, last=measured, support=track.support + 1), update
+
+
+def _is_new_track(track: Track, measured: PoseMeasurement) -> bool:
+    return measured.frame_id == track.last.frame_id and measured.track_id != track.last.track_id

@@ -1,0 +1,53 @@
+"""Whether a filter's sigmas match its errors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from satpose_ros.geometry.pose import Pose
+from satpose_ros.navigation.solution import Solution
+
+# Each triple of errors, with the unit in which it is shown and that unit's count in the SI one.
+_TRIPLES = (
+    ("position", "mm", 1e3),
+    ("attitude", "°", 180 / np.pi),
+    ("velocity", "mm/s", 1e3),
+    ("angular velocity", "°/s", 180 / np.pi),
+)
+
+
+def errors_and_sigmas(solution: Solution, true_pose: Pose, true_twist: np.ndarray) -> np.ndarray:
+    """(2, 12): the pose's six, then the twist's."""
+    variances = np.append(np.diag(solution.covariance), np.diag(solution.twist_covariance))
+    return np.array(
+        [np.append(solution.pose.step_to(true_pose), true_twist - solution.twist), np.sqrt(variances)]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Consistency:
+    """`within_3_sigma` is the share of moments at which all twelve errors are. The rest are by triple."""
+
+    within_3_sigma: float
+    rms_error: np.ndarray
+    sigma_over_error: np.ndarray
+
+    @staticmethod
+    def of(rows: np.ndarray) -> Consistency:
+        """`rows` (..., 2, 12) are as `errors_and_sigmas` gives them."""
+        rows = rows.reshape(-1, 2, 12)
+        error, sigma = np.sqrt(np.square(rows).mean(axis=0).reshape(2, 4, 3).sum(axis=2))
+        return Consistency(
+            float((np.abs(rows[:, 0]) <= 3 * rows[:, 1]).all(axis=1).mean()), error, sigma / error
+        )
+
+    def __str__(self) -> str:
+        lines = [
+            f"  {name}: RMS error {scale * error:.3g} {symbol}, and σ {ratio:.1f} times that"
+            for (name, symbol, scale), error, ratio in zip(
+                _TRIPLES, self.rms_error, self.sigma_over_error, strict=True
+            )
+        ]
+        return "\n".join([f"All twelve errors lay within 3σ {self.within_3_sigma:.1%} of the time.", *lines])

@@ -1,0 +1,91 @@
+"""What a camera tells the filter. Each is in that camera's optical frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from satpose_ros.estimation.results import Estimate, Result
+from satpose_ros.geometry.covariance import shift_covariance
+from satpose_ros.geometry.pose import Pose
+
+# Beyond these a number is a fault, and the filter's arithmetic would lose its precision.
+_RANGE_M, _MAX_VARIANCE = (1e-6, 1e7), 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class PoseMeasurement:
+    """The covariances are those of this one branch, even where there are `look_alikes`.
+
+    `persistent_covariance` is the part of `covariance` that does not average away, if the source knows it.
+    `repeated` says that the image was the same as the last, and `sets_branch` that the user chose the branch.
+    """
+
+    time_s: float
+    pose: Pose
+    covariance: np.ndarray
+    persistent_covariance: np.ndarray | None = None
+    look_alikes: tuple[Pose, ...] = ()
+    track_id: int | None = None
+    repeated: bool = False
+    sets_branch: bool = False
+    frame_id: str = ""
+
+    def is_valid(self) -> bool:
+        persistent = 0 * np.eye(6) if self.persistent_covariance is None else self.persistent_covariance
+        return bool(
+            _RANGE_M[0] < np.abs(self.pose.position).max() < _RANGE_M[1]
+            and np.abs([self.covariance, persistent]).max() < _MAX_VARIANCE
+            and np.abs(self.covariance - self.covariance.T).max() <= 1e-4 * self.covariance.max()
+            and np.linalg.eigvalsh(self.covariance)[0] > 0
+        )
+
+    def on_branch(self, pose: Pose) -> PoseMeasurement:
+        """The same measurement, about a symmetry-equivalent pose."""
+        arm, persistent = pose.position - self.pose.position, self.persistent_covariance
+        return replace(
+            self,
+            pose=pose,
+            covariance=shift_covariance(arm, self.covariance),
+            persistent_covariance=None if persistent is None else shift_covariance(arm, persistent),
+            look_alikes=tuple(sorted((self.pose, *self.look_alikes), key=pose.angle_to)[1:]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class BearingMeasurement:
+    """A unit vector toward the middle of the target, and the sigma of each of its two angles."""
+
+    time_s: float
+    bearing: np.ndarray
+    sigma_rad: float
+    frame_id: str = ""
+
+    def is_valid(self) -> bool:
+        return bool(
+            np.abs(self.bearing).max() < 2
+            and abs(np.linalg.norm(self.bearing) - 1) < 0.02
+            and 0 < self.sigma_rad < np.pi
+        )
+
+
+Measurement = PoseMeasurement | BearingMeasurement
+
+
+def result_to_measurement(time_s: float, result: Result, frame_id: str = "") -> Measurement | None:
+    """None for a frame in which the target was not seen."""
+    if isinstance(result, Estimate):
+        branch = result.on_its_branch()
+        return PoseMeasurement(
+            time_s,
+            result.pose,
+            branch.covariance,
+            branch.persistent_covariance,
+            result.look_alikes,
+            getattr(result, "track_id", 0),
+            frame_id=frame_id,
+        )
+    if result.bearing is None:
+        return None
+    return BearingMeasurement(time_s, result.bearing, getattr(result, "bearing_sigma_rad", 0.01), frame_id)

@@ -39,7 +39,12 @@ class Scene:
 def draw(
     renderer: Renderer, camera: Camera, scene: Scene, rng: np.random.Generator, samples: int = 0
 ) -> np.ndarray:
-    """The scene's 8-bit image, through an ideal lens. By default a small target gets more `samples`."""
+    """The scene's 8-bit image."""
+    return scene.sensor.capture(radiance_of(renderer, camera, scene, samples), rng)
+
+
+def radiance_of(renderer: Renderer, camera: Camera, scene: Scene, samples: int = 0) -> np.ndarray:
+    """What reaches the sensor through an ideal lens. By default a small target gets more `samples`."""
     radiance = scene.backdrop.copy()
     points = scene.camera_from_target.apply(renderer.vertices)
     limit = [camera.width, camera.height] * 2
@@ -54,7 +59,7 @@ def draw(
         window = radiance[top:bottom, left:right]
         window *= 1 - render.coverage
         window += render.light @ (scene.exposure * np.array([1, 1, scene.fill], np.float32))
-    return scene.sensor.capture(radiance, rng)
+    return radiance
 
 
 def standard_scene(

@@ -18,7 +18,7 @@ def calibrate(
     camera_file: CameraFile = None,
     image_topic: ImageTopic = None,
 ) -> None:
-    """Repeat the last step of training: fit the covariance and the gate, and rewrite the card."""
+    """Repeat the last step of training: fit the covariance and the confidence, and rewrite the card."""
     from satpose_ros.training import photos
     from satpose_ros.training.calibration import procedure
 

@@ -1,4 +1,4 @@
-"""Step 1: boxes where the target may be."""
+"""Boxes where the target may be."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,16 +7,13 @@ import cv2
 import numpy as np
 from scipy.special import expit, logit
 
+from satpose_ros.estimation.config import RegionConfig
 from satpose_ros.geometry.boxes import box_centre, box_iou, box_side, clip_box
 from satpose_ros.runtime.engine import Engine
 
-# The detector runs at two sizes: a wide one to find small targets, and a small one to look closely.
+# The detector runs at two sizes: a large one to find small targets, and a small one for all else.
 SEARCH_SHAPE = (1, 2, 320, 512)
 CLOSE_SHAPE = (1, 2, 160, 160)
-_MIN_SCORE = 0.03
-_CLEAR_SCORE, _SURE_SCORE = 0.75, 0.85
-_CANDIDATES = 4
-_CLOSE_MARGIN = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,27 +25,29 @@ class Detection:
 
 
 class Detector:
-    def __init__(self, search: Engine, close: Engine, anchors_px: np.ndarray) -> None:
-        self._search, self._close, self._anchors_px = search, close, anchors_px
+    def __init__(self, search: Engine, close: Engine, anchors_px: np.ndarray, config: RegionConfig) -> None:
+        self._search, self._close, self._anchors_px, self._config = search, close, anchors_px, config
 
     def find(self, image: np.ndarray) -> Iterator[list[Detection]]:
-        """Lists of boxes, best first. A large, clear target is offered after a glance at the whole frame.
+        """Lists of boxes, best first. A large, clear target is offered after one coarse pass.
 
-        The last list costs several times as much: it is from a search, and a close look at what that finds.
+        The last list costs several times as much: it is from a fine pass, and a second one round each box.
         """
-        glanced = self._run(self._close, CLOSE_SHAPE, image)
-        if glanced and glanced[0].score > _CLEAR_SCORE:
-            yield glanced[:1]
+        coarse = self._run(self._close, CLOSE_SHAPE, image)
+        if clear := [one for one in coarse if one.score > self._config.clear_score]:
+            yield clear
         checked: list[Detection] = []
-        for rough in suppress(self._run(self._search, SEARCH_SHAPE, image) + glanced)[:_CANDIDATES]:
-            checked.append(self._second_look(image, rough))
-            if checked[-1].score > _SURE_SCORE:
+        for rough in suppress(self._run(self._search, SEARCH_SHAPE, image) + coarse)[
+            : self._config.max_checked_boxes
+        ]:
+            checked.append(self._second_pass(image, rough))
+            if checked[-1].score > self._config.sure_score:
                 break
         yield suppress(checked)
 
-    def _second_look(self, image: np.ndarray, rough: Detection) -> Detection:
+    def _second_pass(self, image: np.ndarray, rough: Detection) -> Detection:
         size = np.array(image.shape[::-1])
-        side = np.minimum(max(_CLOSE_MARGIN * box_side(rough.box), 64), size).astype(int)
+        side = np.minimum(max(self._config.second_pass_margin * box_side(rough.box), 64), size).astype(int)
         left, top = np.clip(box_centre(rough.box) - side / 2, 0, size - side).astype(int)
         window = image[top : top + side[1], left : left + side[0]]
         closer = self._run(self._close, CLOSE_SHAPE, window)
@@ -65,7 +64,9 @@ class Detector:
         )
         in_frame = np.zeros(shape[2:], bool)
         in_frame[:height, :width] = True
-        boxes, scores = decode(engine(letterbox, in_frame), self._anchors_px, shape[3])
+        boxes, scores = decode(
+            engine(letterbox, in_frame), self._anchors_px, shape[3], self._config.min_anchor_score
+        )
         boxes = clip_box(boxes * np.tile(size / (width, height), 2) - 0.5, *size)
         solid = (boxes[:, 2:] - boxes[:, :2] > 2).all(axis=1)
         return suppress(
@@ -73,12 +74,14 @@ class Detector:
         )
 
 
-def decode(levels: list[np.ndarray], anchors_px: np.ndarray, width_px: int) -> tuple[np.ndarray, np.ndarray]:
+def decode(
+    levels: list[np.ndarray], anchors_px: np.ndarray, width_px: int, min_score: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The boxes (n, 4), measured from the image's corner, and scores of the promising anchors."""
     boxes, scores = [], []
     for level, anchors in zip(levels, anchors_px, strict=True):
         logits = level[0].reshape(len(anchors), 5, *level.shape[2:])
-        anchor, row, column = np.nonzero(logits[:, 4] > logit(_MIN_SCORE))
+        anchor, row, column = np.nonzero(logits[:, 4] > logit(min_score))
         found = expit(logits[anchor, :, row, column])
         centre = (2 * found[:, :2] - 0.5 + np.column_stack([column, row])) * width_px / level.shape[3]
         half = (2 * found[:, 2:4]) ** 2 * anchors[anchor] / 2

@@ -1,36 +1,33 @@
-"""The whole pipeline: detect, crop, match, solve, refine, judge."""
+"""The method: for each region in turn, predict rough poses, fit them to the edges, and judge the best."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
-from satpose_ros.estimation.branches import BranchKeeper
-from satpose_ros.estimation.dense import DenseProposer
-from satpose_ros.estimation.detection import CLOSE_SHAPE, SEARCH_SHAPE, Detection, Detector
-from satpose_ros.estimation.gate import Gate
-from satpose_ros.estimation.hypotheses import Examiner
-from satpose_ros.estimation.proposals import Proposal
-from satpose_ros.estimation.refinement import Refiner
-from satpose_ros.estimation.regression import RegressionProposer
-from satpose_ros.estimation.results import Estimate, Frame, Rejection, Result, Status
-from satpose_ros.estimation.solving import RIVAL_RAD
+from satpose_ros.errors import SatposeError, first_fault
+from satpose_ros.estimation.confidence import Confidence
+from satpose_ros.estimation.confidence_model import ConfidenceModels
+from satpose_ros.estimation.config import Config, Settings
+from satpose_ros.estimation.dense import DenseNetwork
+from satpose_ros.estimation.detection import CLOSE_SHAPE, SEARCH_SHAPE, Detector
+from satpose_ros.estimation.evidence import Verdict
+from satpose_ros.estimation.hypotheses import HypothesisFitter, TrackPrediction
+from satpose_ros.estimation.input_checks import InputChecks, MirrorCheck, checked_prior
+from satpose_ros.estimation.regions import Budget, Region, Regions
+from satpose_ros.estimation.regression import RegressionNetwork
+from satpose_ros.estimation.results import Estimate, Frame, Prior, Rejection, Result, Status
+from satpose_ros.estimation.symmetry import BranchKeeper
 from satpose_ros.estimation.trace import Trace
-from satpose_ros.estimation.tracking import Track
-from satpose_ros.geometry.boxes import box_centre, box_side
+from satpose_ros.estimation.tracking import Forecast, Track
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose
-from satpose_ros.geometry.virtual_camera import View
+from satpose_ros.jit import load_kernels
 from satpose_ros.runtime.backend import BackendChoice, load_engines
 from satpose_ros.runtime.bundle import DEFAULT_MODEL, Bundle
 from satpose_ros.runtime.graph import Graph, Shape
-
-_BOXES_TRIED = 3
-_WORTH_TRYING_SCORE = 0.05
-# Without a pose, a box counts as the target if the detector or the pose network is this sure.
-_SEEN_SCORE = 0.75
-_SEEN_AGREEMENT = 0.6
 
 
 def networks_of(bundle: Bundle) -> list[tuple[Graph, Shape]]:
@@ -48,103 +45,118 @@ class Estimator:
         backend: BackendChoice = "auto",
         target_scale: float = 1.0,
         tracking: bool = True,
+        config: Config | None = None,
+        **settings: float | bool,
     ) -> None:
-        """`target_scale` is the size of the spacecraft in view over that of the bundle's mesh.
+        """`target_scale` is the spacecraft's size over that of the bundle's mesh.
 
-        Without `tracking` every frame is searched whole. A sequence keeps its branch all the same.
+        `settings` are those of `Settings`. Without `tracking` every frame is searched whole. A sequence keeps
+        its branch and `track_id` all the same.
         """
+        try:
+            self.settings, self._config = Settings.model_validate(settings), (config := config or Config())
+        except ValidationError as error:
+            raise SatposeError(first_fault(error)) from error
         self.bundle = bundle = (model if isinstance(model, Bundle) else Bundle.load(model)).scaled(
             target_scale
         )
+        self.warnings, self.trace, self._tracking = bundle.warnings, Trace(), tracking
         (search, close, pose), self.backend = load_engines(networks_of(bundle), backend)
-        self._detector = Detector(search, close, bundle.anchors_px)
-        self._proposer = (DenseProposer if bundle.manifest.network == "dense" else RegressionProposer)(
-            pose, bundle
+        load_kernels()
+        self._regions = Regions(
+            Detector(search, close, bundle.anchors_px, config.regions), bundle, config.regions
         )
-        refiner = Refiner(bundle.edges, bundle.outline, bundle.manifest.mesh_tolerance_m)
-        self._examiner = Examiner(self._proposer, refiner, bundle.symmetry)
-        self._gate, self._tracking = Gate(bundle), tracking
-        self._track, self._branches = Track(), BranchKeeper(bundle.symmetry)
-        self._thread_pools = ThreadpoolController()
-        self.trace = Trace()
+        self._network = (DenseNetwork if bundle.manifest.network == "dense" else RegressionNetwork)(
+            pose, bundle, config
+        )
+        self._fitter = HypothesisFitter(bundle, self.settings.readout_time_s, config)
+        self._confidence = Confidence(bundle, self.settings, config, ConfidenceModels.shipped())
+        self._track, self._branches = Track(bundle, config), BranchKeeper(bundle.symmetry, config.track)
+        self._checks, self._mirrored = InputChecks(self.settings, config.inputs), MirrorCheck(config.inputs)
+        self._thread_pools = ThreadpoolController().select(user_api="blas")
 
-    def estimate(self, image: np.ndarray, camera: Camera, stamp_s: float | None = None) -> Result:
-        """The pose in an 8-bit grey image. Frames with a `stamp_s` are a sequence, and are tracked."""
-        frame, self.trace = Frame(image, camera, stamp_s), Trace()
+    def estimate(
+        self, image: np.ndarray, camera: Camera, stamp_s: float | None = None, prior: Prior | None = None
+    ) -> Result:
+        """The pose in an 8-bit grey image. Frames with a `stamp_s` are a sequence, and are tracked.
+
+        A `prior` guides the search and chooses among poses that fit alike. It is never fused into the result.
+        """
+        frame, self.trace, offset = Frame(image, camera, stamp_s), Trace(), camera.frame_from_optical
+        if fault := self._checks(frame):
+            return fault
         # The matrices are small, and BLAS's idle threads would spin on the cores that the networks need.
-        with self._thread_pools.limit(limits=1, user_api="blas"):
-            result = frame.fault() or self._follow(frame) or self._acquire(frame)
-        self._track.update(frame, result)
-        return result
+        with self._thread_pools.limit(limits=1):
+            result = self._estimate(frame, prior and checked_prior(prior, offset))
+        return result.in_frame(offset) if offset else result
 
     def reset(self, initial_pose: Pose | None = None) -> None:
         """Drop the track. A symmetric target's next pose takes the branch nearest to `initial_pose`."""
         self._track.reset()
         self._branches.reset(initial_pose.rotation if initial_pose else None)
 
-    def _follow(self, frame: Frame) -> Estimate | None:
-        """One look will do for an accepted pose that lies near the last. Any other is checked in full."""
-        if not self._tracking or (last := self._track.pose_for(frame)) is None:
-            return None
-        with self.trace.timing("match"):
-            proposal = self._proposer.follow(frame, last)
-        result, branches = self._judge(frame, proposal, last)
-        if (
-            not isinstance(result, Estimate)
-            or self.bundle.symmetry.angle_between(result.pose, last) > RIVAL_RAD
-        ):
-            result = self._examine(frame, self._proposer.view_of_pose(frame.camera, last))
-            return result if isinstance(result, Estimate) else None
-        return self._on_branch(frame, result, branches)
+    def _estimate(self, frame: Frame, prior: Prior | None) -> Result:
+        forecast = self._track.forecast(frame.stamp_s)
+        verdict = self._search(frame, forecast if self._tracking else None, prior, self.trace)
+        result, evidence = verdict.result, verdict.evidence
+        self.trace.evidence = evidence
+        if evidence and result.bearing is not None:
 
-    def _acquire(self, frame: Frame) -> Result:
-        for detections in self.trace.timed("detect", self._detector.find(frame.image)):
-            self.trace.detections, rejections = detections, []
-            for detection in (one for one in detections[:_BOXES_TRIED] if one.score > _WORTH_TRYING_SCORE):
-                result = self._examine(frame, self._proposer.view_of_box(frame.camera, detection.box))
-                if isinstance(result, Estimate):
-                    return result
-                rejections.append(self._explained(frame, detection, result))
-        nothing = Rejection(Status.NO_TARGET, "nothing in the frame looks like the target")
-        return max(rejections, key=_promise, default=nothing)
+            def gain(mirrored: Frame) -> float:
+                return self._confidence.gain(evidence, self._search(mirrored, None, None, Trace()).evidence)
 
-    def _examine(self, frame: Frame, view: View) -> Result:
-        with self.trace.timing("match"):
-            proposal = self._proposer.propose(frame, view)
-        result, branches = self._judge(frame, proposal)
-        return self._on_branch(frame, result, branches) if isinstance(result, Estimate) else result
+            result = self._mirrored(frame, self.trace.detections is not None, gain) or result
+        if not (isinstance(result, Estimate) and evidence):
+            return result
+        if forecast and not prior and self._track.is_hidden_by(forecast, result):
+            return Rejection(Status.TOO_LITTLE_SEEN, "another object has moved in front of the target")
+        if self.bundle.symmetry:
+            result = self._branches.keep(result, verdict.branches, frame.stamp_s, prior and prior.pose)
+        return self._track.update(
+            frame.stamp_s, forecast, result, evidence, checked=self.trace.rough_pose is not None
+        )
 
-    def _judge(self, frame: Frame, proposal: Proposal, last: Pose | None = None) -> tuple[Result, list[Pose]]:
-        """The gate's verdict, and the body's motions to the branches that the image allows."""
-        self.trace.note(proposal)
-        with self.trace.timing("refine"):
-            hypotheses = self._examiner.hypotheses(frame, proposal, last)
-            if not hypotheses:
-                return Rejection(Status.POOR_FIT, "no pose of the target fits what is in the box"), []
-            hypotheses, branches = self._examiner.tell_branches(frame, proposal, hypotheses)
-        return self._gate.judge(frame.camera, hypotheses), branches
+    def _search(self, frame: Frame, forecast: Forecast | None, prior: Prior | None, trace: Trace) -> Verdict:
+        budget = Budget(self._config.regions.max_forward_passes, self._config.regions.max_fits)
+        rejected = [Verdict(Rejection(Status.NO_TARGET, "nothing in the frame looks like the target"))]
+        for region in self._regions(frame, forecast, prior, trace):
+            verdict = self._examine(frame, region, forecast, prior, budget, trace)
+            if region.kind == "edges":
+                if forecast and self._track.edges_hold(forecast, verdict):
+                    return verdict
+            elif isinstance(verdict.result, Estimate):
+                return verdict
+            else:
+                rejected.append(self._confidence.with_bearing(frame.camera, verdict, region.detection))
+            if min(budget.forward_passes, budget.fits) <= 0:
+                break
+        return max(rejected, key=Verdict.promise)
 
-    def _on_branch(self, frame: Frame, estimate: Estimate, branches: list[Pose]) -> Estimate:
-        return self._branches.keep(estimate, branches, frame.stamp_s) if self.bundle.symmetry else estimate
-
-    def _explained(self, frame: Frame, detection: Detection, rejection: Rejection) -> Rejection:
-        """Add a bearing if the box is the target after all. If it is not, there is no target."""
-        limits, guess = self.bundle.manifest.limits, rejection.best_guess
-        agreement, side_px = guess.evidence["agreement"] if guess else 0.0, box_side(detection.box)
-        if guess and agreement >= _SEEN_AGREEMENT:
-            return replace(rejection, bearing=guess.bearing)
-        if detection.score < _SEEN_SCORE:
-            return Rejection(Status.NO_TARGET, f"the best box scores only {detection.score:.2f}", None, guess)
-        if side_px > 2 * limits.min_size_px and agreement < limits.min_agreement:
-            return Rejection(
-                Status.NO_TARGET, "the object in view is not recognised as the target", None, guess
+    def _examine(
+        self,
+        frame: Frame,
+        region: Region,
+        forecast: Forecast | None,
+        prior: Prior | None,
+        budget: Budget,
+        trace: Trace,
+    ) -> Verdict:
+        carried = forecast.checked if forecast and region.kind == "edges" else None
+        with trace.timing("match"):
+            prediction = (
+                TrackPrediction.of(forecast)
+                if forecast and carried
+                else self._network.predict(frame, region, budget)
             )
-        if side_px < limits.min_size_px:
-            detail = f"the box is {side_px:.0f} px, under the limit of {limits.min_size_px:.0f}"
-            rejection = Rejection(Status.TOO_SMALL, detail, None, guess)
-        return replace(rejection, bearing=frame.camera.rays(box_centre(detection.box)[None])[0])
-
-
-def _promise(rejection: Rejection) -> tuple[bool, float]:
-    guess = rejection.best_guess
-    return rejection.bearing is not None, guess.evidence["agreement"] if guess else 0.0
+        if prediction.hypotheses and not carried:
+            trace.note(prediction.best_score, prediction.hypotheses[0].pose)
+        with trace.timing("refine"):
+            fits = self._confidence.ranked(self._fitter.fit(frame, prediction, forecast, budget), prior)
+            if not fits:
+                return Verdict(Rejection(Status.POOR_FIT, "no pose of the target fits what is in the region"))
+            fits[0], branches = self._fitter.open_branches(frame, prediction, fits[0])
+        evidence = self._confidence.evidence(frame, prediction, fits, prior)
+        verdict = self._confidence.judge(
+            frame, fits[0], evidence.carrying(carried) if carried else evidence, forecast
+        )
+        return replace(verdict, branches=branches)

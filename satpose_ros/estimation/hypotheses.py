@@ -1,95 +1,88 @@
-"""From rough poses to refined ones, with the rivals that a symmetric shape invites."""
+"""Which of a prediction's poses are refined: the network's own, and those that a symmetric shape invites."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from satpose_ros.estimation.gate import Hypothesis
-from satpose_ros.estimation.proposals import Proposal, Proposer
-from satpose_ros.estimation.refinement import Refiner
+from satpose_ros.estimation.config import Config
+from satpose_ros.estimation.pose_network import Hypothesis, Prediction, Score
+from satpose_ros.estimation.refinement import Fit, Refiner, Shutter
+from satpose_ros.estimation.regions import Budget
 from satpose_ros.estimation.results import Frame
-from satpose_ros.estimation.solving import RIVAL_RAD, Candidate
+from satpose_ros.estimation.tracking import Forecast
 from satpose_ros.geometry.pose import Pose
-from satpose_ros.geometry.symmetry import Symmetry
-
-_WORTH_REFINING_AGREEMENT = 0.08
-_MOSTLY_AGREED = 0.7
-_MAX_NEAR_RIVALS = 2
-_SAME_RAD = np.radians(1.5)
-# The log odds, and the share of the best branch's, by which the edges must rule out another.
-_RULED_OUT, _RULED_OUT_SHARE = 8.0, 0.06
+from satpose_ros.runtime.bundle import Bundle
 
 
-class Examiner:
-    def __init__(self, proposer: Proposer, refiner: Refiner, symmetry: Symmetry) -> None:
-        self._proposer, self._refiner, self._symmetry = proposer, refiner, symmetry
+@dataclass(frozen=True, eq=False)
+class TrackPrediction(Prediction):
+    """The track's forecast, which keeps the score that the network last gave it."""
 
-    def hypotheses(self, frame: Frame, proposal: Proposal, last: Pose | None = None) -> list[Hypothesis]:
-        """Best first. `last` is where the target was a moment ago."""
-        least = max(_WORTH_REFINING_AGREEMENT, 0.12 * proposal.agreement)
-        found: list[Hypothesis] = []
-        for rough in proposal.candidates:
-            if rough.agreement >= least and (one := self._refined(frame, proposal, rough, last)):
-                found.append(one)
-                if found[0].conclusive or self._borne_out(found[0], last):
-                    return found
-        if found:
-            found += self._near_rivals(frame, proposal, found, least)
-        return sorted(found, key=lambda one: -one.merit)
+    @staticmethod
+    def of(forecast: Forecast) -> "TrackPrediction":
+        assert forecast.checked is not None
+        score = Score(forecast.checked.correspondence_score, forecast.checked.mask_coverage)
+        return TrackPrediction([Hypothesis(forecast.pose, forecast.covariance, score, measured=False)])
 
-    def tell_branches(
-        self, frame: Frame, proposal: Proposal, hypotheses: list[Hypothesis]
-    ) -> tuple[list[Hypothesis], list[Pose]]:
-        """The best fit moved to the branch that the image favours, and the motions to all that it allows.
+    def score(self, pose: Pose) -> Score:
+        return self.hypotheses[0].score
+
+
+class HypothesisFitter:
+    def __init__(self, bundle: Bundle, readout_time_s: float, config: Config) -> None:
+        self._refiner, self._symmetry = Refiner(bundle, config), bundle.symmetry
+        self._readout_time_s, self._config = readout_time_s, config
+
+    def fit(
+        self, frame: Frame, prediction: Prediction, forecast: Forecast | None, budget: Budget
+    ) -> list[Fit]:
+        network, config = self._config.network, self._config.refinement
+        least = max(network.min_score, network.min_relative_score * prediction.best_score)
+        rates = forecast.rates if forecast and self._readout_time_s else None
+        shutter = None if rates is None else Shutter(self._readout_time_s, rates)
+
+        def refined(rough: Hypothesis) -> Fit | None:
+            if budget.fits <= 0:
+                return None
+            budget.fits -= rough.measured
+            tracked = self._symmetry.nearest(forecast.pose, rough.pose.rotation) if forecast else None
+            fit = self._refiner.fit(frame, rough, tracked, shutter)
+            return fit and replace(fit, score=prediction.score(fit.pose))
+
+        worthwhile = [one for one in prediction.hypotheses if one.score.correspondence >= least]
+        fits = [fit for rough in worthwhile if (fit := refined(rough))]
+        if not (fits and worthwhile[0].measured):
+            return fits
+        # The solver can miss a near-symmetric twin, or start it so badly that it loses for no fault
+        # of its own.
+        best = replace(worthwhile[0], pose=fits[0].pose)
+        twins = [best.moved_by(motion) for motion in self._symmetry.near]
+        twins = [replace(one, score=prediction.score(one.pose)) for one in twins]
+        for twin in sorted(twins, key=lambda one: -one.score.correspondence)[: config.near_symmetric_fits]:
+            fresh = all(
+                self._symmetry.angle_between(twin.pose, one.pose) > config.cluster_rad for one in fits
+            )
+            if fresh and twin.score.correspondence >= least and (fit := refined(twin)):
+                # It starts where the first fit ended, so it owes what that paid to get there.
+                fits.append(replace(fit, log_odds=fit.log_odds - fits[0].prior_cost))
+        return fits
+
+    def open_branches(self, frame: Frame, prediction: Prediction, best: Fit) -> tuple[Fit, list[Pose]]:
+        """The fit moved to the branch that the image favours, and the motions to all that it allows.
 
         Only a declared symmetry can have small differences to go by.
         """
-        (best, *others), branches = hypotheses, self._symmetry.branches
+        branches, config = self._symmetry.branches, self._config.refinement
         if not self._symmetry.declared:
-            return hypotheses, branches
-        scores = self._refiner.log_odds(frame, [best.opinion.turned(motion) for motion in branches])
-        allowed = scores > scores.max() - max(_RULED_OUT, _RULED_OUT_SHARE * scores.max())
-        top = branches[scores.argmax()]
-        if allowed.all() or not (moved := self._refined(frame, proposal, best.opinion.turned(top))):
-            return hypotheses, branches
-        rivals = best.rivals_among(others, self._symmetry)
-        if any(one.merit >= moved.merit for one in rivals):
-            return hypotheses, branches
-        return [moved, *rivals], [top.inverse() @ branches[index] for index in np.flatnonzero(allowed)]
-
-    def _borne_out(self, best: Hypothesis, last: Pose | None) -> bool:
-        """The track is a third witness, but never outvotes the network: so a wrong one heals."""
-        if last is None or self._symmetry.angle_between(best.fit.pose, last) > RIVAL_RAD:
-            return False
-        return best.opinion.agreement > _MOSTLY_AGREED
-
-    def _near_rivals(
-        self, frame: Frame, proposal: Proposal, found: list[Hypothesis], least: float
-    ) -> list[Hypothesis]:
-        """The solver can miss a look-alike, or start it so badly that it loses for no fault of its own."""
-        best = max(found, key=lambda one: one.merit)
-        rivals = [
-            self._proposer.reconsider(proposal, best.opinion.turned(motion)) for motion in self._symmetry.near
-        ]
-        fresh = [
-            rival
-            for rival in sorted(rivals, key=lambda one: -one.agreement)
-            if rival.agreement >= least
-            and all(self._symmetry.angle_between(rival.pose, one.fit.pose) > _SAME_RAD for one in found)
-        ]
-        refined = [
-            one for rival in fresh[:_MAX_NEAR_RIVALS] if (one := self._refined(frame, proposal, rival))
-        ]
-        # These start where the best one ended, so they owe what it paid to get there.
-        return [
-            replace(one, fit=replace(one.fit, log_odds=one.fit.log_odds - best.fit.strain)) for one in refined
-        ]
-
-    def _refined(
-        self, frame: Frame, proposal: Proposal, rough: Candidate, last: Pose | None = None
-    ) -> Hypothesis | None:
-        nearest = last and self._symmetry.nearest(last, rough.pose.rotation)
-        if (fit := self._refiner.fit(frame, rough, nearest)) is None:
-            return None
-        opinion = self._proposer.reconsider(proposal, replace(rough, pose=fit.pose))
-        return Hypothesis(fit, opinion, self._proposer.hedged(proposal, opinion))
+            return best, branches
+        rough = replace(prediction.hypotheses[0], pose=best.pose, score=best.score)
+        log_odds = np.array([self._refiner.log_odds(frame, rough.moved_by(motion)) for motion in branches])
+        allowed = log_odds > log_odds.max() - max(
+            config.ruled_out_log_odds, config.ruled_out_share * log_odds.max()
+        )
+        top = branches[log_odds.argmax()]
+        if allowed.all() or not (
+            moved := self._refiner.fit(frame, rough.moved_by(top)) if log_odds.argmax() else best
+        ):
+            return best, branches
+        return moved, [top.inverse() @ branches[index] for index in np.flatnonzero(allowed)]

@@ -1,158 +1,227 @@
-"""Step 5: from a rough pose to one that fits the image's edges."""
+"""From rough poses to ones that fit the image's edges: coarse to fine, and from many starts."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from satpose_ros.estimation.edge_fit import Prior, align, explore, scatter_px
-from satpose_ros.estimation.edge_search import EdgeImage
+from satpose_ros.estimation.config import Config
+from satpose_ros.estimation.covariance import mesh_error_px, mode_spread, solve_correlated
+from satpose_ros.estimation.edge_fit import align, find_minima, matches_at
+from satpose_ros.estimation.edge_search import Peaks, Segments, search_edges
+from satpose_ros.estimation.pose_network import Hypothesis, Score
 from satpose_ros.estimation.results import Frame
-from satpose_ros.estimation.solving import Candidate
-from satpose_ros.estimation.uncertainty import mesh_error_px, rival_spread, solve_correlated
-from satpose_ros.geometry.camera import Camera
-from satpose_ros.geometry.covariance import rotate_covariance
-from satpose_ros.geometry.edges import EdgeModel
 from satpose_ros.geometry.pose import Pose, unit
-from satpose_ros.geometry.virtual_camera import View, view_of_rays
+from satpose_ros.runtime.bundle import Bundle
 
-# The most that the target spans in the two crops. It is never enlarged by much.
-_COARSE_PX, _FINE_PX = 240, 560
-_BORDER_PX = 14
 # The same draws in every frame, so that one image always gives one pose.
-_DRAWS = np.vstack([np.zeros(6), np.random.default_rng(0).normal(size=(47, 6))])
-_COARSE_STARTS, _FINE_STARTS = 1.3 * _DRAWS, 0.6 * _DRAWS[:16]
-# Tracking spares the coarse crop if the outline has moved by less than this share of its size.
-_TRACKING_STARTS, _NEAR_SHARE = _DRAWS[:15], 0.025
-_ANNEALING = np.linspace(1, 0, 7) ** 1.5
-# Fits further apart than this see different edges, so each gets a search of its own.
-_FAMILY_RAD, _FAMILIES = np.radians(2.5), 3
-
-# A pose in the camera's frame, and its log odds.
-Mode = tuple[Pose, float]
+_DRAWS = np.vstack([np.zeros(6), np.random.default_rng(0).normal(size=(255, 6))])
+# What is left of the information of a pose that was not measured: just enough to keep the solve regular.
+_UNMEASURED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A refined pose in the camera's frame, with the two parts of its covariance.
+    """A refined pose in the optical frame, with the two parts of its covariance.
 
-    `support` is the share of the model's visible edge length that was found in the image.
-    `log_odds` says how much better than chance the edges fit, less the `strain` of leaving the rough pose.
+    `Evidence` explains the rest.
     """
 
     pose: Pose
     from_image: np.ndarray
     from_mesh: np.ndarray
+    score: Score
     log_odds: float
+    quality: float
     support: float
     mesh_error_m: float
-    strain: float = 0.0
+    prior_cost: float
+    prior_share: float
+
+
+@dataclass(frozen=True, eq=False)
+class Shutter:
+    """A rolling shutter, and the rates of the target's `Pose.moved`. The stamp is that of the middle row."""
+
+    readout_time_s: float
+    rates: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Minima:
+    """Local minima, best first, as steps (n, 6) from the `best`."""
+
+    best: Pose
+    steps: np.ndarray
+    log_odds: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    """One rough pose in one frame. `size_rad` is the angle that the target spans there."""
+
+    frame: Frame
+    rough: Pose
+    information: np.ndarray
+    size_rad: float
+    shutter: Shutter | None
+
+    def prior(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+        """The step from `pose` back to the rough one, and the normal equations that pull toward it."""
+        mean, system = pose.step_to(self.rough), np.empty((6, 7))
+        system[:, :6], system[:, 6] = self.information, self.information @ mean
+        return mean, system
 
 
 class Refiner:
-    def __init__(self, edges: EdgeModel, outline: np.ndarray, tolerance_m: float) -> None:
-        """`outline` are body points that span the whole target."""
-        self._edges, self._outline, self._tolerance_m = edges, outline, tolerance_m
+    def __init__(self, bundle: Bundle, config: Config) -> None:
+        self._edges, self._outline = bundle.edges, bundle.outline[:: len(bundle.outline) // 100 + 1]
+        self._tolerance_m, self._config, self._all = (
+            bundle.manifest.mesh_tolerance_m,
+            config.refinement,
+            config,
+        )
 
-    def fit(self, frame: Frame, rough: Candidate, last: Pose | None = None) -> Fit | None:
+    def fit(
+        self, frame: Frame, rough: Hypothesis, tracked: Pose | None = None, shutter: Shutter | None = None
+    ) -> Fit | None:
         """None if too little of the target is in the frame.
 
-        Where the rough pose lies on the `last` one, both are near the truth, and the coarse crop is spared.
+        Where the rough pose lies on the `tracked` one, both are near the truth, and the coarse scale is
+        spared.
         """
-        if last is not None and self._apart(rough.pose, last) < _NEAR_SHARE:
-            fine = self._crop(frame, rough.pose, _FINE_PX)
-            modes = self._explore(fine, rough, [rough.pose, last], _TRACKING_STARTS)
-        elif modes := self._coarse_modes(frame, rough):
-            fine = self._crop(frame, modes[0][0], _FINE_PX)
-            families = [self._explore(fine, rough, seeds, _FINE_STARTS) for seeds in _families(modes)]
-            modes = sorted((mode for family in families for mode in family), key=lambda mode: -mode[1])
-        fit = self._polish(fine, rough, modes[0]) if modes else None
-        return fit and replace(fit, from_image=fit.from_image + rival_spread(modes))
+        config, problem = self._config, self._problem(frame, rough, shutter)
+        if tracked and (not rough.measured or self._apart(rough.pose, tracked) < config.near_track):
+            starts = np.vstack(
+                [self._draw(problem, config.tracking_starts, 1.0), rough.pose.step_to(tracked)]
+            )
+            minima = self._search(problem, rough.pose, starts, config.fine_px)
+        else:
+            minima = self._coarse_to_fine(problem, rough.searches)
+        if not rough.measured:
+            problem = replace(problem, information=_UNMEASURED * problem.information)
+        return self._polish(problem, minima, rough.score) if minima else None
 
-    def log_odds(self, frame: Frame, candidates: list[Candidate]) -> np.ndarray:
-        """How well each of several look-alikes fits where it stands, without a search."""
-        crop = self._crop(frame, candidates[0].pose, _FINE_PX)
-        modes = [self._explore(crop, one, [one.pose], _FINE_STARTS[:1]) for one in candidates]
-        return np.array([found[0][1] if found else 0.0 for found in modes])
+    def log_odds(self, frame: Frame, rough: Hypothesis) -> float:
+        """How well a pose fits where it stands."""
+        minima = self._search(
+            self._problem(frame, rough, None), rough.pose, np.zeros((1, 6)), self._config.fine_px
+        )
+        return float(minima.log_odds[0]) if minima else 0.0
+
+    def _problem(self, frame: Frame, rough: Hypothesis, shutter: Shutter | None) -> _Problem:
+        rays = frame.camera.rays_in_view(rough.pose.apply(self._outline))
+        size_rad = max(float((rays.max(axis=0) - rays.min(axis=0)).max()), 1e-6)
+        # The less sure the network is, the longer the tails of its errors.
+        inflation = 1 + 4 * (1 - rough.score.correspondence) * rough.measured
+        return _Problem(frame, rough.pose, np.linalg.inv(inflation * rough.covariance), size_rad, shutter)
 
     def _apart(self, one: Pose, other: Pose) -> float:
         """How far the outline moves across the image, on average, as a share of its size."""
-        here, there = (unit(pose.apply(self._outline[::8])) for pose in (one, other))
+        here, there = (unit(pose.apply(self._outline)) for pose in (one, other))
         return float(np.linalg.norm(here - there, axis=1).mean() / np.ptp(here, axis=0).max())
 
-    def _coarse_modes(self, frame: Frame, rough: Candidate) -> list[Mode]:
-        coarse = self._crop(frame, rough.pose, _COARSE_PX)
-        modes = self._explore(coarse, rough, [rough.pose], _COARSE_STARTS)
-        for _ in range(rough.searches - 1):
-            if modes:
-                modes = self._explore(coarse, rough, [pose for pose, _ in modes[:4]], 0.6 * _COARSE_STARTS)
-        return modes
+    def _draw(self, problem: _Problem, count: int, sigmas: float) -> np.ndarray:
+        """Steps that are spread as the rough pose's errors are, however badly conditioned those may be."""
+        values, vectors = np.linalg.eigh(problem.information)
+        return sigmas * _DRAWS[:count] @ ((vectors / np.sqrt(np.maximum(values, 1e-9))) @ vectors.T)
 
-    def _crop(self, frame: Frame, pose: Pose, most_px: int) -> EdgeImage:
-        view = view_of_rays(frame.camera.rays_in_view(pose.apply(self._outline)), 1, 1)
-        target_px = min(max(frame.camera.focal_px / view.camera.focal_px, 80), most_px)
-        size_px = 16 * int(np.ceil((target_px + 2 * _BORDER_PX) / 16))
-        camera = Camera.pinhole(size_px, size_px, view.camera.focal_px * target_px)
-        return EdgeImage(frame.crop(replace(view, camera=camera)))
-
-    def _explore(self, crop: EdgeImage, rough: Candidate, seeds: list[Pose], draws: np.ndarray) -> list[Mode]:
-        """Fit from many starts about the seeds, since the nearest edge is often the wrong one."""
-        turn = crop.view.camera_from_view
-        pose, *others = (turn.inverse() @ seed for seed in seeds)
-        size = min(crop.view.camera.width / (_COARSE_PX + 2 * _BORDER_PX), 1.3)
-        segments = crop.search(self._edges, pose, round(4 + 8 * size))
-        if segments is None:
-            return []
-        prior = _prior(crop.view, rough, pose)
-        starts = draws @ _root(prior.information)
-        starts = np.vstack([starts, *(pose.step_to(other) for other in others)])
-        floor_px = np.hypot(0.3, 0.6 * self._tolerance_m * crop.px_per_m(self._edges, pose))
-        # Starts that all began with a wide slack would all slide to one place.
-        slacks_px = np.hypot(floor_px, size * np.outer(_ANNEALING, np.resize([1, 3, 2], len(starts))))
-        steps, scores = explore(segments, prior, starts, slacks_px)
-        return [(turn @ pose.moved(step), score) for step, score in zip(steps, scores, strict=True)]
-
-    def _polish(self, crop: EdgeImage, rough: Candidate, mode: Mode) -> Fit | None:
-        turn = crop.view.camera_from_view
-        pose = turn.inverse() @ mode[0]
-        px_per_m = crop.px_per_m(self._edges, pose)
-        tolerance_px = self._tolerance_m * px_per_m
-        segments = crop.search(self._edges, pose, int(min(max(4 + 3 * tolerance_px, 5), _BORDER_PX)))
-        if segments is None:
+    def _coarse_to_fine(self, problem: _Problem, searches: int) -> _Minima | None:
+        config, spread = self._config, self._draw(problem, self._config.coarse_starts, 1.0)
+        coarse = self._search(problem, problem.rough, 1.3 * spread, config.coarse_px)
+        for _ in range(searches - 1):
+            coarse = coarse and self._search(
+                problem, coarse.best, np.vstack([0.8 * spread, coarse.steps[1:4]]), config.coarse_px
+            )
+        if coarse is None:
             return None
-        prior = _prior(crop.view, rough, pose)
-        alignment = align(
-            segments, prior, np.hypot(0.4, 0.8 * tolerance_px), np.hypot(0.15, 0.1 * tolerance_px)
+        left, found = coarse.steps, list[_Minima]()
+        for _ in range(config.clusters):
+            if len(left):
+                near = np.linalg.norm(left[:, 3:] - left[0, 3:], axis=1) < config.cluster_rad
+                starts = np.vstack([0.6 * spread[: config.fine_starts], left[near][1:] - left[0]])
+                fine = self._search(problem, coarse.best.moved(left[0]), starts, config.fine_px)
+                left, found = left[~near], found + ([fine] if fine else [])
+        if not found:
+            return None
+        found.sort(key=lambda one: -one.log_odds[0])
+        steps = np.vstack([one.steps + found[0].best.step_to(one.best) for one in found])
+        return _Minima(found[0].best, steps, np.concatenate([one.log_odds for one in found]))
+
+    def _measure(
+        self, problem: _Problem, pose: Pose, target_px: float, search_px: int
+    ) -> tuple[Segments, Peaks] | None:
+        frame, shutter = problem.frame, problem.shutter
+        found = search_edges(
+            frame, self._edges, pose, target_px / problem.size_rad, search_px, self._all.edges
         )
-        scatter = scatter_px(segments, alignment.step, np.hypot(0.5, 1.3 * tolerance_px))
-        mesh_error_m = mesh_error_px(scatter, tolerance_px) / px_per_m
-        solution = solve_correlated(segments, alignment, prior, self._edges, pose, mesh_error_m)
+        if found and shutter:
+            segments, peaks = found
+            rows = (segments.placement[1] + segments.placement[3]) / (2 * frame.camera.height) - 0.5
+            peaks.offset_px[:] -= shutter.readout_time_s * rows * (shutter.rates @ segments.jacobian)
+        return found
+
+    def _target_px(self, problem: _Problem, most_px: float) -> float:
+        """The target's size at a working scale. The image is never enlarged by much."""
+        return min(max(problem.frame.camera.focal_px * problem.size_rad, self._config.min_px), most_px)
+
+    def _search(self, problem: _Problem, pose: Pose, starts: np.ndarray, most_px: float) -> _Minima | None:
+        """Fit from many starts about a pose, since the nearest edge is often the wrong one."""
+        config, target_px = self._config, self._target_px(problem, most_px)
+        size = min((target_px + 35) / (config.coarse_px + 30), 1.3)
+        if not (found := self._measure(problem, pose, target_px, min(round(4 + 8 * size), config.search_px))):
+            return None
+        mean, prior = problem.prior(pose)
+        floor_px = math.hypot(0.3, 0.6 * self._tolerance_m * _px_per_m(found[0]))
+        scales_px = np.hypot(floor_px, size * _annealing(len(starts), config.annealing_rounds))
+        steps, log_odds = find_minima(*found, prior, starts, scales_px, self._all.edges)
+        log_odds -= ((steps - mean) @ problem.information * (steps - mean)).sum(axis=1) / 2
+        order = np.argsort(-log_odds)[: (log_odds > log_odds.max() - config.dropped_log_odds).sum()]
+        if not len(order):
+            return None
+        return _Minima(pose.moved(steps[order[0]]), steps[order] - steps[order[0]], log_odds[order])
+
+    def _polish(self, problem: _Problem, minima: _Minima, score: Score) -> Fit | None:
+        pose, edges, config = minima.best, self._edges, self._all
+        target_px = self._target_px(problem, self._config.fine_px)
+        tolerance_px = (
+            self._tolerance_m * target_px / problem.size_rad / math.hypot(*pose.apply(edges.centre))
+        )
+        search_px = int(min(max(4 + 3 * tolerance_px, 5), self._config.search_px))
+        if not (found := self._measure(problem, pose, target_px, search_px)):
+            return None
+        segments, (mean, prior) = found[0], problem.prior(pose)
+        tolerance_px = self._tolerance_m * _px_per_m(segments)
+        scales_px = math.hypot(0.4, 0.8 * tolerance_px), math.hypot(0.15, 0.1 * tolerance_px)
+        step, scale_px, matches = align(*found, prior, *scales_px, config.edges)
+        loosely = matches_at(*found, step, math.hypot(0.5, 1.3 * tolerance_px), config.edges)
+        error_px = mesh_error_px(segments, loosely, step, edges, tolerance_px, config.covariance)
+        mesh_error_m = self._tolerance_m * error_px / tolerance_px
+        solution = solve_correlated(
+            segments, matches, scale_px, prior, edges, pose, mesh_error_m, config.covariance
+        )
+        clear = found[1].share.sum(axis=0) * segments.weight
         return Fit(
-            turn @ pose.moved(solution.step),
-            rotate_covariance(turn.rotation, solution.from_image),
-            rotate_covariance(turn.rotation, solution.from_mesh),
-            log_odds=float(mode[1]),
-            support=float(np.average(alignment.belief.sum(axis=1), weights=segments.rows["length_px"])),
+            pose.moved(solution.step),
+            solution.from_image + mode_spread(minima.steps, minima.log_odds, config.covariance),
+            solution.from_mesh,
+            score,
+            log_odds=float(minima.log_odds[0]),
+            quality=float(minima.log_odds[0] / (clear.sum() + 10)),
+            support=float(matches[1] @ segments.length_px / segments.length_px.sum()),
             mesh_error_m=mesh_error_m,
-            strain=float(prior.mean @ prior.information @ prior.mean) / 2,
+            prior_cost=float(mean @ prior[:, 6]) / 2,
+            prior_share=solution.prior_share,
         )
 
 
-def _prior(view: View, rough: Candidate, view_from_target: Pose) -> Prior:
-    back = view.camera_from_view.inverse()
-    # The less sure the network is, the longer the tails of its errors.
-    covariance = (1 + 4 * (1 - rough.agreement)) * rotate_covariance(back.rotation, rough.covariance)
-    return Prior(view_from_target.step_to(back @ rough.pose), np.linalg.inv(covariance))
+def _px_per_m(segments: Segments) -> float:
+    across = segments.jacobian[:3]
+    return math.sqrt(np.vdot(across, across) / across.shape[1])
 
 
-def _root(information: np.ndarray) -> np.ndarray:
-    """Turns rows of unit draws into draws with this information, however badly it is conditioned."""
-    values, vectors = np.linalg.eigh(information)
-    return (vectors / np.sqrt(np.maximum(values, 1e-9))) @ vectors.T
-
-
-def _families(modes: list[Mode]) -> list[list[Pose]]:
-    poses, families = [pose for pose, _ in modes], list[list[Pose]]()
-    while poses and len(families) < _FAMILIES:
-        families.append([pose for pose in poses if pose.angle_to(poses[0]) < _FAMILY_RAD])
-        poses = [pose for pose in poses if pose not in families[-1]]
-    return families
+@cache
+def _annealing(starts: int, rounds: int) -> np.ndarray:
+    """Starts that all began with a wide kernel would all slide to one place."""
+    return np.outer(np.resize([1, 3, 2], starts), np.linspace(1, 0, rounds) ** 1.5)

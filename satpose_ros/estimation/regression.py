@@ -1,18 +1,20 @@
-"""Steps 2 to 4 with the papers' networks, which answer with a pose rather than with matches."""
+"""The papers' networks as a `PoseNetwork`. They answer with a pose rather than with correspondences."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from satpose_ros.estimation.proposals import Proposal, Proposer
+from satpose_ros.estimation.config import Config, RegressionConfig
+from satpose_ros.estimation.pose_network import Hypothesis, PoseNetwork, Prediction, Score
+from satpose_ros.estimation.regions import Budget, Region
 from satpose_ros.estimation.results import Frame
-from satpose_ros.estimation.solving import Candidate
 from satpose_ros.geometry.boxes import box_around, box_centre, box_side
-from satpose_ros.geometry.covariance import rotate_covariance, shift_covariance
+from satpose_ros.geometry.covariance import line_of_sight_covariance
 from satpose_ros.geometry.pose import Pose
+from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.geometry.view_angles import angles_to_rotation
-from satpose_ros.geometry.virtual_camera import Crop, View
+from satpose_ros.geometry.virtual_camera import Crop
 from satpose_ros.runtime.bundle import Bundle
 from satpose_ros.runtime.engine import Engine
 from satpose_ros.runtime.features import CROP_MARGIN
@@ -20,81 +22,72 @@ from satpose_ros.runtime.features import CROP_MARGIN
 # A place is the centre's offset from the middle of the crop, and the log of the diameter, both in
 # sides of the crop. The network gives it in this unit.
 PLACE_UNIT = 0.2
-# Looks that are this far apart have mostly stopped agreeing.
-_AGREEING_RAD = np.radians(25)
-# Such a network answers for anything in the crop. Its word is worth this much: the edges must do the rest.
-_MAX_AGREEMENT = 0.45
-# All four looks can be wrong alike, so they rule no pose out.
-_LEAST_CLOSENESS = 0.2
-_SIGMA_RAD, _SIGMA_ACROSS, _SIGMA_RANGE = np.radians(3.5), 0.012, 0.025
-_MAX_CANDIDATES = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Looks(Proposal):
-    """`poses` are the network's answers, one for each quarter turn of the crop."""
+class RegressionPrediction(Prediction):
+    """`answers` are the network's, one for each quarter turn of the crop."""
 
-    poses: list[Pose]
+    answers: list[Pose]
+    symmetry: Symmetry
+    config: RegressionConfig
+
+    def closeness(self, pose: Pose) -> np.ndarray:
+        angles = np.array([self.symmetry.angle_between(one, pose) for one in self.answers])
+        return np.exp(-((angles / self.config.agreeing_rad) ** 2))
+
+    def score(self, pose: Pose) -> Score:
+        least = self.config.min_score
+        return Score(least + (1 - least) * float(self.closeness(pose).mean()), 1.0)
 
 
-class RegressionProposer(Proposer[Looks]):
-    def __init__(self, engine: Engine, bundle: Bundle) -> None:
-        super().__init__(bundle)
-        self._engine, self._centre, self._diameter_m = engine, bundle.centre, bundle.diameter_m
+class RegressionNetwork(PoseNetwork):
+    def __init__(self, engine: Engine, bundle: Bundle, config: Config) -> None:
+        self._engine, self._bundle, self._config = engine, bundle, config.regression
 
-    def propose(self, frame: Frame, view: View) -> Looks:
-        """The mean of the looks that agree best, then those that stand apart from it."""
-        crop = frame.crop(view)
-        poses = [self._look(crop, turns) for turns in range(4)]
-        middle = max(poses, key=lambda pose: self._closeness(poses, pose).sum())
-        poses = [self._symmetry.nearest(pose, middle.rotation) for pose in poses]
-        weights = self._closeness(poses, middle)
-        rotation = Rotation.from_matrix([pose.rotation for pose in poses]).mean(weights).as_matrix()
-        centre = np.average([pose.apply(self._centre) for pose in poses], axis=0, weights=weights)
-        starts = [Pose(rotation, centre - rotation @ self._centre)]
-        for pose in poses:
-            if all(pose.angle_to(start) > 2 * _SIGMA_RAD for start in starts):
+    def predict(self, frame: Frame, region: Region, budget: Budget) -> RegressionPrediction:
+        """The mean of the answers that agree best, then those that stand apart from it."""
+        bundle, crop = self._bundle, frame.crop(region.view(frame.camera, self._bundle))
+        budget.forward_passes -= 4
+        answers = [self._forward(crop, quarters) for quarters in range(4)]
+        prediction = RegressionPrediction([], answers, bundle.symmetry, self._config)
+        middle = max(answers, key=lambda pose: prediction.closeness(pose).sum())
+        answers = [bundle.symmetry.nearest(pose, middle.rotation) for pose in answers]
+        weights = prediction.closeness(middle)
+        rotation = Rotation.from_matrix([pose.rotation for pose in answers]).mean(weights).as_matrix()
+        centre = np.average([pose.apply(bundle.centre) for pose in answers], axis=0, weights=weights)
+        starts = [Pose(rotation, centre - rotation @ bundle.centre)]
+        for pose in answers:
+            if all(pose.angle_to(start) > 2 * self._config.sigma_rad for start in starts):
                 starts.append(pose)
-        looks = Looks([], poses)
-        candidates = [
-            self.reconsider(looks, self._candidate(view, start)) for start in starts[:_MAX_CANDIDATES]
-        ]
-        return replace(looks, candidates=candidates)
+        return replace(
+            prediction, hypotheses=[self._hypothesis(one, prediction.score(one)) for one in starts]
+        )
 
-    def reconsider(self, proposal: Looks, candidate: Candidate) -> Candidate:
-        closeness = self._closeness(proposal.poses, candidate.pose).mean()
-        closeness = max(closeness, _LEAST_CLOSENESS)
-        return replace(candidate, agreement=_MAX_AGREEMENT * float(np.sqrt(closeness)))
-
-    def hedged(self, proposal: Looks, candidate: Candidate) -> float:
-        """Nothing: every pose gets the least closeness, and a few look-alikes would add up to certainty."""
-        return 0.0
-
-    def _closeness(self, poses: list[Pose], pose: Pose) -> np.ndarray:
-        angles = np.array([self._symmetry.angle_between(one, pose) for one in poses])
-        return np.exp(-((angles / _AGREEING_RAD) ** 2))
-
-    def _look(self, crop: Crop, turns: int) -> Pose:
-        output, view = self._engine(*crop.turned(turns))[0].ravel().astype(float), crop.view
-        focal = view.camera.focal_px / view.camera.width
+    def _forward(self, crop: Crop, quarters: int) -> Pose:
+        output, view, bundle = (
+            self._engine(*crop.turned(quarters))[0].ravel().astype(float),
+            crop.view,
+            self._bundle,
+        )
+        focal = view.focal_px / view.size_px
         if len(output) == 6:
             rotation = angles_to_rotation(np.degrees(np.arctan2(output[3:], output[:3])))
-            centre = centre_from_box((self._main_body - self._centre) @ rotation.T, 1 / (CROP_MARGIN * focal))
+            centre = centre_from_box(
+                (bundle.main_body - bundle.centre) @ rotation.T, 1 / (CROP_MARGIN * focal)
+            )
         else:
             rotation, (x, y, log_size) = Rotation.from_quat(output[3:]).as_matrix(), PLACE_UNIT * output[:3]
-            centre = self._diameter_m * np.array([x, y, focal]) / np.exp(log_size)
-        upright = Pose(Rotation.from_euler("z", 90 * turns, degrees=True).as_matrix(), np.zeros(3))
-        return view.camera_from_view @ upright @ Pose(rotation, centre - rotation @ self._centre)
+            centre = bundle.diameter_m * np.array([x, y, focal]) / np.exp(log_size)
+        upright = Pose(Rotation.from_euler("z", 90 * quarters, degrees=True).as_matrix(), np.zeros(3))
+        return view.camera_from_view @ upright @ Pose(rotation, centre - rotation @ bundle.centre)
 
-    def _candidate(self, view: View, pose: Pose) -> Candidate:
-        centre = pose.apply(self._centre)
-        sigmas = [
-            *[_SIGMA_ACROSS * self._diameter_m] * 2,
-            _SIGMA_RANGE * np.linalg.norm(centre),
-            *[_SIGMA_RAD] * 3,
-        ]
-        about_centre = rotate_covariance(view.camera_from_view.rotation, np.diag(np.square(sigmas)))
-        return Candidate(pose, shift_covariance(pose.position - centre, about_centre), 0, 1, searches=3)
+    def _hypothesis(self, pose: Pose, score: Score) -> Hypothesis:
+        bundle, config = self._bundle, self._config
+        sigmas = config.sigma_across * bundle.diameter_m, config.sigma_range, config.sigma_rad
+        return Hypothesis(
+            pose, line_of_sight_covariance(pose, bundle.centre, *sigmas), score, config.searches
+        )
 
 
 def centre_from_box(offsets: np.ndarray, side: float) -> np.ndarray:

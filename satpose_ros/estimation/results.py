@@ -6,12 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from satpose_ros.geometry.camera import Camera
-from satpose_ros.geometry.covariance import invert_covariance, over_branches, shift_covariance
-from satpose_ros.geometry.pose import Pose
+from satpose_ros.geometry.covariance import (
+    invert_covariance,
+    over_branches,
+    rotate_covariance,
+    shift_covariance,
+)
+from satpose_ros.geometry.lens_table import LensTable, lens_table
+from satpose_ros.geometry.pose import Pose, unit
 from satpose_ros.geometry.pyramid import Pyramid
 from satpose_ros.geometry.virtual_camera import Crop, View, resample
 
@@ -46,9 +53,11 @@ class Estimate:
     """A pose of the target in the camera's optical frame.
 
     `covariance` is 6×6: x, y, z, then rotation about x, y, z, all in the camera's frame.
-    `persistent_covariance` is the part of it that comes from the mesh, and does not average away.
+    `persistent_covariance` is the part of it, from the mesh and the calibration, that does not average away.
     `bearing` is a unit vector toward the middle of the target.
     `look_alikes` are a symmetric target's other poses that fit as well. Both covariances cover them.
+    `confidence` is the probability that the pose is within 10° and 10% of range.
+    `track_id` changes whenever a pose does not continue the last one.
     """
 
     pose: Pose
@@ -57,6 +66,9 @@ class Estimate:
     bearing: np.ndarray
     evidence: dict[str, float] = field(default_factory=dict)
     look_alikes: tuple[Pose, ...] = ()
+    confidence: float = 1.0
+    track_id: int = 0
+    bearing_sigma_rad: float = 0.0
     _narrow: Estimate | None = field(default=None, repr=False)
 
     @property
@@ -80,7 +92,26 @@ class Estimate:
 
     def on_its_branch(self) -> Estimate:
         """For a user who knows by other means that the branch is right."""
-        return self._narrow or self
+        narrow = self._narrow or self
+        return replace(
+            self,
+            covariance=narrow.covariance,
+            persistent_covariance=narrow.persistent_covariance,
+            look_alikes=(),
+            _narrow=None,
+        )
+
+    def in_frame(self, frame_from_optical: Pose) -> Estimate:
+        """The same measurement in another frame that is fixed to the camera."""
+        narrow, rotation = self.on_its_branch(), frame_from_optical.rotation
+        centre = self.bearing * (self.bearing @ self.pose.position)
+        return replace(
+            narrow,
+            pose=frame_from_optical @ self.pose,
+            covariance=rotate_covariance(rotation, narrow.covariance),
+            persistent_covariance=rotate_covariance(rotation, narrow.persistent_covariance),
+            bearing=unit(frame_from_optical.apply(centre)),
+        ).among([frame_from_optical @ pose for pose in self.look_alikes])
 
     def inverted(self, camera_from_base: Pose | None = None) -> tuple[Pose, np.ndarray]:
         """The pose in the target's frame of the camera, or of a body fixed to it, and its covariance."""
@@ -99,9 +130,25 @@ class Rejection:
     detail: str
     bearing: np.ndarray | None = None
     best_guess: Estimate | None = None
+    bearing_sigma_rad: float | None = None
+
+    def in_frame(self, frame_from_optical: Pose) -> Rejection:
+        """Without a range, a bearing can only be turned."""
+        return replace(
+            self,
+            bearing=None if self.bearing is None else frame_from_optical.rotation @ self.bearing,
+            best_guess=self.best_guess and self.best_guess.in_frame(frame_from_optical),
+        )
 
 
 Result = Estimate | Rejection
+
+
+class Prior(NamedTuple):
+    """Where the user expects the target, in the same frame and form as an `Estimate`."""
+
+    pose: Pose
+    covariance: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,18 +158,21 @@ class Frame:
     stamp_s: float | None = None
 
     @cached_property
-    def _pyramid(self) -> Pyramid:
+    def pyramid(self) -> Pyramid:
         return Pyramid(self.image)
 
-    def crop(self, view: View) -> Crop:
-        return resample(self._pyramid, self.camera, view)
+    @cached_property
+    def lens(self) -> LensTable:
+        return lens_table(self.camera)
 
     def fault(self) -> Rejection | None:
-        """Why the frame cannot be used, if it cannot."""
-        if self.image.ndim != 2 or self.image.dtype != np.uint8:
-            detail = f"the image must be 8-bit grey, not {self.image.dtype} of shape {self.image.shape}"
-            return Rejection(Status.BAD_IMAGE, detail)
-        (height, width), camera = self.image.shape, self.camera
+        """Why the image and the camera cannot be used together, if they cannot."""
+        image, camera = self.image, self.camera
+        if image.ndim != 2 or image.dtype != np.uint8:
+            return Rejection(
+                Status.BAD_IMAGE, f"the image must be 8-bit grey, not {image.dtype} of shape {image.shape}"
+            )
+        height, width = image.shape
         if (width, height) != (camera.width, camera.height):
             detail = (
                 f"the image is {width}x{height}, but the calibration is for {camera.width}x{camera.height}"
@@ -131,6 +181,9 @@ class Frame:
         if min(width, height) < _MIN_SIDE_PX:
             return Rejection(Status.BAD_IMAGE, f"the image is only {width}x{height}")
         return None
+
+    def crop(self, view: View) -> Crop:
+        return resample(self.pyramid, self.camera, view)
 
 
 def best_guess(result: Result) -> Estimate | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from satpose_ros.estimation.detection import Detection
-from satpose_ros.estimation.proposals import Proposal
+from satpose_ros.estimation.evidence import Evidence
 from satpose_ros.geometry.pose import Pose
 
 STAGES = ("detect", "match", "refine")
@@ -21,15 +21,18 @@ class Trace:
 
     stage_ms: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0.0))
     detections: list[Detection] | None = None
-    _best: Proposal = field(default_factory=lambda: Proposal([]))
+    # The typed evidence for the frame's pose or best guess.
+    evidence: Evidence | None = None
+    _best: tuple[float, Pose | None] = 0.0, None
 
     @property
     def rough_pose(self) -> Pose | None:
         """The network's surest answer, before refinement."""
-        return self._best.candidates[0].pose if self._best.candidates else None
+        return self._best[1]
 
-    def note(self, proposal: Proposal) -> None:
-        self._best = max(self._best, proposal, key=lambda one: one.agreement)
+    def note(self, score: float, rough_pose: Pose) -> None:
+        if score >= self._best[0]:
+            self._best = score, rough_pose
 
     def timed(self, stage: str, items: Iterator[T]) -> Iterator[T]:
         """The items, with the time that each takes to make."""

@@ -1,28 +1,144 @@
-"""Where the target was a moment ago. It says where to look, and is never blended into a pose."""
+"""What carries over between frames. It says where to look, and is never blended into a pose."""
 
-from satpose_ros.estimation.results import Estimate, Frame, Result
-from satpose_ros.geometry.pose import Pose
+import math
+from collections import deque
+from dataclasses import dataclass, replace
 
-MAX_GAP_S = 2.0
+import numpy as np
+
+from satpose_ros.estimation.config import Config, TrackConfig
+from satpose_ros.estimation.evidence import Evidence, Verdict
+from satpose_ros.estimation.results import Estimate
+from satpose_ros.geometry.covariance import line_of_sight_covariance
+from satpose_ros.geometry.pose import Pose, skew
+from satpose_ros.runtime.bundle import Bundle
+
+MAX_GAP_S = TrackConfig().max_gap_s
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Where the track expects the target. `rates` are those of `Pose.moved`'s step, if they are known.
+
+    `checked` is the evidence of the network's last check, for as long as edges alone may carry the track.
+    """
+
+    pose: Pose
+    covariance: np.ndarray
+    rates: np.ndarray | None
+    checked: Evidence | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """`centred` has its origin at the target's middle, whose path is smoother than that of the body frame's.
+    """
+
+    stamp_s: float
+    centred: Pose
+    edge_log_odds: float
 
 
 class Track:
-    def __init__(self) -> None:
-        self._last: tuple[float, Pose] | None = None
-
-    def pose_for(self, frame: Frame) -> Pose | None:
-        """The last pose, unless the frame is a still or time has jumped either way."""
-        # It is handed over once, so a frame that raises an error leaves no track behind.
-        last, self._last = self._last, None
-        if last is None or frame.stamp_s is None:
-            return None
-        stamp_s, pose = last
-        return pose if 0 <= frame.stamp_s - stamp_s <= MAX_GAP_S else None
-
-    def update(self, frame: Frame, result: Result) -> None:
+    def __init__(self, bundle: Bundle, config: Config) -> None:
+        self._config, self._alternative_rad = config.track, config.refinement.alternative_rad
+        self._symmetry, self._centre, self._diameter_m = bundle.symmetry, bundle.centre, bundle.diameter_m
+        self._id = 0
         self.reset()
-        if frame.stamp_s is not None and isinstance(result, Estimate):
-            self._last = frame.stamp_s, result.pose
 
     def reset(self) -> None:
-        self._last = None
+        self._samples: deque[_Sample] = deque(maxlen=256)
+        self._rates: np.ndarray | None = None
+        self._check: tuple[float, Evidence] | None = None
+        self._usual_log_odds, self._hidden = 0.0, False
+
+    def forecast(self, stamp_s: float | None) -> Forecast | None:
+        """None for a still, or when time has jumped either way."""
+        config, samples = self._config, self._samples
+        patience_s = config.occlusion_s if self._hidden else config.max_gap_s
+        if stamp_s is None or not samples or not 0 <= (gap_s := stamp_s - samples[-1].stamp_s) <= patience_s:
+            self.reset()
+            return None
+        rates, centred = self._rates, samples[-1].centred
+        centred = centred if rates is None else centred.moved(gap_s * rates)
+        pose = Pose(centred.rotation, centred.apply(-self._centre))
+        sigmas = config.sigma_across * self._diameter_m, config.sigma_range, config.sigma_rad
+        if rates is not None:
+            rates = np.concatenate(
+                [rates[:3] + skew(rates[3:]) @ (pose.position - centred.position), rates[3:]]
+            )
+        check = self._check
+        fresh = check and stamp_s - check[0] < config.check_every_s and not self._hidden
+        checked = check[1] if check and fresh and check[1].edge_log_odds > config.min_edge_log_odds else None
+        return Forecast(pose, line_of_sight_covariance(pose, self._centre, *sigmas), rates, checked)
+
+    def edges_hold(self, forecast: Forecast, verdict: Verdict) -> bool:
+        """Whether a fit that no network has seen is as good as the last one that it did."""
+        config, checked, estimate, evidence = self._config, forecast.checked, verdict.result, verdict.evidence
+        return (
+            isinstance(estimate, Estimate)
+            and checked is not None
+            and evidence is not None
+            and evidence.edge_log_odds > config.min_edge_share * checked.edge_log_odds
+            and evidence.attitude_sigma < config.max_edge_sigma_rad
+            and estimate.pose.angle_to(forecast.pose) < 3 * config.sigma_rad
+        )
+
+    def is_hidden_by(self, forecast: Forecast, estimate: Estimate) -> bool:
+        """Whether the pose is that of another object, which has been moving in front of the tracked one."""
+        tracked, other = forecast.pose.apply(self._centre), estimate.pose.apply(self._centre)
+        far_m, near_m = math.hypot(*tracked), math.hypot(*other)
+        overlapping = math.dist(tracked / far_m, other / near_m) < 0.75 * self._diameter_m * (
+            1 / far_m + 1 / near_m
+        )
+        # An occlusion sets in gradually. A cut to another scene does not.
+        fading = self._samples[-1].edge_log_odds < self._config.min_edge_share * self._usual_log_odds
+        in_front = near_m < far_m - max(self._diameter_m / 2, self._config.gate_range * far_m)
+        hidden = overlapping and in_front and self._rates is not None and (fading or self._hidden)
+        self._hidden |= hidden
+        return hidden
+
+    def update(
+        self,
+        stamp_s: float | None,
+        forecast: Forecast | None,
+        estimate: Estimate,
+        evidence: Evidence,
+        checked: bool,
+    ) -> Estimate:
+        """Give the estimate its track's number. It was `checked` if the network saw this frame."""
+        pose = self._symmetry.nearest(estimate.pose, forecast.pose.rotation) if forecast else estimate.pose
+        if stamp_s is None or not (forecast and self._continues(stamp_s, forecast, pose)):
+            self._id += 1
+            self.reset()
+        if stamp_s is not None:
+            samples, self._hidden = self._samples, False
+            samples.append(
+                _Sample(stamp_s, Pose(pose.rotation, pose.apply(self._centre)), evidence.edge_log_odds)
+            )
+            while len(samples) > 2 and stamp_s - samples[1].stamp_s >= self._config.rate_window_s:
+                samples.popleft()
+            if (span_s := stamp_s - samples[0].stamp_s) > 0:
+                self._rates = samples[0].centred.step_to(samples[-1].centred) / span_s
+                memory = math.exp((samples[-2].stamp_s - stamp_s) / self._config.occlusion_s)
+                self._usual_log_odds = max(memory * self._usual_log_odds, evidence.edge_log_odds)
+            self._check = (stamp_s, evidence) if checked else self._check
+        return replace(estimate, track_id=self._id)
+
+    def _continues(self, stamp_s: float, forecast: Forecast, pose: Pose) -> bool:
+        config, expected = self._config, forecast.pose.apply(self._centre)
+        # Measured rates leave far less room than unknown ones.
+        drift_s = (
+            (stamp_s - self._samples[-1].stamp_s) * 2 * (1 if self._rates is None else config.rate_error)
+        )
+        range_m, moved = math.hypot(*expected), pose.apply(self._centre) - expected
+        along_m, drift_m = (
+            float(moved @ expected) / range_m,
+            drift_s * config.unknown_speed * self._diameter_m,
+        )
+        return (
+            pose.angle_to(forecast.pose) < self._alternative_rad + drift_s * config.unknown_rad_s
+            and abs(along_m) < config.gate_range * range_m + drift_m
+            and math.dist(moved, along_m / range_m * expected)
+            < config.gate_across * self._diameter_m + drift_m
+        )

@@ -14,10 +14,13 @@ class Cloud:
     points: np.ndarray
 
     def __post_init__(self) -> None:
-        """The kernels read the points as raw memory."""
         object.__setattr__(self, "points", np.ascontiguousarray(self.points, float))
-        if self.points.shape[1:] != (3,) or len(self.points) < _NEIGHBOURS:
-            raise ValueError(f"the cloud has the shape {self.points.shape}")
+        if (
+            self.points.shape[1:] != (3,)
+            or len(self.points) < _NEIGHBOURS
+            or not np.isfinite(self.points).all()
+        ):
+            raise ValueError(f"the cloud must be finite and of shape (n, 3), not {self.points.shape}")
 
     @cached_property
     def _tree(self) -> cKDTree:
@@ -26,7 +29,7 @@ class Cloud:
     @cached_property
     def neighbours(self) -> np.ndarray:
         """Each point's own index, then those of the points nearest to it."""
-        return self._tree.query(self.points, _NEIGHBOURS)[1].astype(np.int32)
+        return np.ascontiguousarray(self._tree.query(self.points, _NEIGHBOURS)[1], np.int32)
 
     @cached_property
     def spacing_m(self) -> float:

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from satpose_ros.geometry.kernel_math import Vector, added, clamp, dot, row
 from satpose_ros.geometry.pose import unit
-from satpose_ros.kernels import BYTES, DOUBLES, FLAGS, FLOATS, INTS, kernel
+from satpose_ros.jit import Bytes2, Doubles1, Flags1, Floats1, Floats2, inner, kernel
 
 # Directions are binned on the faces of a cube, this many bins to a side.
 _BINS = 14
@@ -23,10 +24,6 @@ _LAYOUT: dict[str, tuple[Any, ...]] = {
     "smooth": ("?",),
 }
 _LAYOUT |= {"width_m": ("f4",), "line": ("i4",), "appendage": ("i4",), "visible": ("u1", 6 * _BINS**2 // 8)}
-
-_seen_from = kernel(
-    "edges_seen_from", int, FLOATS, FLOATS, FLAGS, FLOATS, BYTES, int, DOUBLES, float, INTS, gives=int
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +46,14 @@ class EdgeModel:
     visible: np.ndarray
 
     def __post_init__(self) -> None:
-        """The kernels read these arrays as raw memory."""
-        for name, (dtype, *row) in _LAYOUT.items():
+        """Compiled loops do not check their indices, so the shapes are checked here."""
+        for name, (dtype, *row_shape) in _LAYOUT.items():
             values = np.ascontiguousarray(getattr(self, name), dtype)
-            if values.shape != (len(self.points), *row):
+            if values.shape != (max(len(self.points), 2), *row_shape):
                 raise ValueError(f"the edge model's {name} have the shape {values.shape}")
             object.__setattr__(self, name, values)
+        if self.line.min() < 0 or not np.isfinite(self.points + self.tangents).all():
+            raise ValueError("the edge model has a negative line, or a point that is not finite")
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, np.ndarray]) -> EdgeModel:
@@ -82,9 +81,8 @@ class EdgeModel:
 
     def seen_from(self, eye: np.ndarray, min_width_m: float) -> np.ndarray:
         """Indices of the samples that show from `eye`, a point in the body frame."""
-        index = np.empty(len(self.points), np.int32)
-        model = self.points, self.normals, self.smooth, self.width_m, self._visible_by_view
-        return index[: _seen_from(len(index), *model, _BINS, np.array(eye, float), min_width_m, index)]
+        model = self.points, self.normals.reshape(-1, 3), self.smooth, self.width_m, self._visible_by_view
+        return _seen_from(*model, np.array(eye, float), min_width_m)
 
 
 def _key(name: str) -> str:
@@ -98,3 +96,41 @@ def view_directions() -> np.ndarray:
     u, v = np.tan(((np.stack([row, column]) + 0.5) / _BINS - 0.5) * np.pi / 2)
     rolled = np.column_stack([1 - 2 * (side % 2), u, v])
     return unit(np.take_along_axis(rolled, (np.arange(3) - side[:, None] // 2) % 3, axis=1))
+
+
+@inner
+def _view_bin(direction: Vector) -> int:
+    """The bin of `view_directions()` that a direction falls in."""
+    x, y, z = direction
+    side, main, first, second = (2, y, z, x) if abs(y) > abs(x) else (0, x, y, z)
+    if abs(z) > abs(main):
+        side, main, first, second = 4, z, x, y
+    index = side + (main < 0)
+    for slope in (first / abs(main), second / abs(main)):
+        # The arc tangent between -1 and 1, to 1e-4.
+        square = slope * slope
+        angle = slope * (0.9992150 + square * (-0.3211819 + square * (0.1462766 - square * 0.0389929)))
+        index = index * _BINS + int(clamp((angle * 2 / np.pi + 0.5) * _BINS, 0.0, _BINS - 1.0))
+    return index
+
+
+@kernel
+def _seen_from(
+    points: Floats2,
+    normals: Floats2,
+    smooth: Flags1,
+    width_m: Floats1,
+    visible_by_view: Bytes2,
+    eye: Doubles1,
+    min_width_m: float,
+) -> np.ndarray:
+    shown, count = np.empty(len(points), np.int32), 0
+    for i in range(len(points)):
+        if width_m[i] >= min_width_m:
+            to_eye = added((eye[0], eye[1], eye[2]), row(points, i), -1.0)
+            one, other = dot(row(normals, 2 * i), to_eye) > 0, dot(row(normals, 2 * i + 1), to_eye) > 0
+            if (one != other) if smooth[i] else (one or other):
+                view = _view_bin(to_eye)
+                shown[count] = i
+                count += visible_by_view[view >> 3, i] >> (7 - (view & 7)) & 1
+    return shown[:count]

@@ -49,6 +49,13 @@ class Pose:
         return xyzw if xyzw[3] >= 0 else -xyzw
 
     @property
+    def matrix(self) -> np.ndarray:
+        """The 3×4 matrix [R | t]."""
+        matrix = np.empty((3, 4))
+        matrix[:, :3], matrix[:, 3] = self.rotation, self.position
+        return matrix
+
+    @property
     def range_m(self) -> float:
         return float(np.linalg.norm(self.position))
 
@@ -91,6 +98,12 @@ def _rotation_vector(turn: np.ndarray) -> np.ndarray:
 def checked_pose_numbers(numbers: list[float]) -> list[float]:
     Pose.from_numbers(numbers)
     return numbers
+
+
+def skew(vector: np.ndarray) -> np.ndarray:
+    """The matrix [v]× of the cross product."""
+    x, y, z = vector.tolist()
+    return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]], float)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

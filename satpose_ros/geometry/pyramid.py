@@ -1,5 +1,7 @@
 """An image at half, a quarter and so on of its size, worked out only where it is looked at."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -15,6 +17,23 @@ class Pyramid:
 
     def size(self, level: int) -> tuple[int, int]:
         return -(-self._shape[1] >> level), -(-self._shape[0] >> level)
+
+    def level_for(self, reduction: float) -> int:
+        """The finest level that is reduced by at least this much, and still has a few pixels."""
+        level = 0
+        while 2**level < reduction and min(self.size(level)) > 4:
+            level += 1
+        return level
+
+    def around(self, level: int, box: Sequence[float], margin: int) -> tuple[np.ndarray, tuple[int, int]]:
+        """A window on the level, at least 2×2, that holds a box of the image's pixels, and its corner."""
+        (width, height), (left, top, right, bottom) = self.size(level), (int(side) >> level for side in box)
+        left, top = min(max(left - margin, 0), width - 2), min(max(top - margin, 0), height - 2)
+        right, bottom = (
+            min(max(right + margin + 1, left + 2), width),
+            min(max(bottom + margin + 1, top + 2), height),
+        )
+        return self.window(level, (left, top, right, bottom)), (left, top)
 
     def window(self, level: int, corners: Corners) -> np.ndarray:
         """The level's pixels from the left and top, up to the right and bottom. Do not write to them."""

@@ -83,6 +83,8 @@ class Symmetry:
 
     def nearest(self, pose: Pose, attitude: np.ndarray) -> Pose:
         """Of the poses that look like `pose`, the one closest to `attitude`."""
+        if not self:
+            return pose
         closeness = self._rotations.reshape(-1, 9) @ (pose.rotation.T @ attitude).ravel()
         return pose @ self._elements[closeness.argmax()]
 
@@ -95,6 +97,8 @@ class Symmetry:
 
     def likely(self, pose: Pose) -> list[Pose]:
         """The pose, and the look-alikes that the network may answer with: it hedges near a boundary."""
+        if not self:
+            return [pose]
         facing = self._facing(pose)
         if self.spin:
             halves = facing.reshape(-1, _SPIN_STEPS)

@@ -2,36 +2,34 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from satpose_ros.geometry.boxes import box_centre
 from satpose_ros.geometry.camera import Camera
+from satpose_ros.geometry.kernel_math import rotated
+from satpose_ros.geometry.lens_table import LensTable, in_image, lens_table, project
 from satpose_ros.geometry.pose import Pose, turn_z_toward
 from satpose_ros.geometry.pyramid import Pyramid
-from satpose_ros.kernels import BYTES, FLAGS, FLOATS, kernel
+from satpose_ros.jit import Doubles2, kernel
 
-# The lens is worked out on a grid this coarse, and interpolated between.
-_GRID_CELLS = 16
-# Its nodes, in sides of the view from its middle: one amid each cell, and one more all round.
-_STEPS = (np.arange(-1, _GRID_CELLS + 1) + 0.5) / _GRID_CELLS - 0.5
-_NODES = np.stack([*np.meshgrid(_STEPS, _STEPS), np.ones((len(_STEPS),) * 2)], axis=-1).reshape(-1, 3)
-
-_warp = kernel("warp", BYTES, int, int, FLOATS, int, int, FLOATS, BYTES, FLAGS)
+# A reduction beyond the first needs a blur, and one beyond the second a coarser level of the pyramid.
+_SHARP_REDUCTION, _MAX_REDUCTION = 1.2, 2.4
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A turned pinhole camera that shares the real one's centre."""
+    """A turned pinhole camera with a square image, which shares the real one's centre."""
 
     camera_from_view: Pose
-    camera: Camera
+    focal_px: float
+    size_px: int
 
-    def sight(self, view_from_target: Pose) -> np.ndarray:
-        """The pose and this camera, as `Sight` in kernels/numbers.hpp holds them."""
-        lens = self.camera.focal_px, (self.camera.width - 1) / 2
-        return np.concatenate([view_from_target.rotation.ravel(), view_from_target.position, lens])
+    @cached_property
+    def camera(self) -> Camera:
+        return Camera.pinhole(self.size_px, self.size_px, self.focal_px)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +53,7 @@ def view_of_rays(rays: np.ndarray, margin: float, size_px: int) -> View:
         low, high = plane.min(axis=1), plane.max(axis=1)
         axis = turn[:, :2] @ (low + high) / 2 + turn[:, 2]
     side = margin * max(*(high - low), 1e-6)
-    return View(Pose(turn_z_toward(axis), np.zeros(3)), Camera.pinhole(size_px, size_px, size_px / side))
+    return View(Pose(turn_z_toward(axis), np.zeros(3)), float(size_px / side), size_px)
 
 
 def view_of_box(camera: Camera, box: np.ndarray, margin: float, size_px: int) -> View:
@@ -66,30 +64,29 @@ def view_of_box(camera: Camera, box: np.ndarray, margin: float, size_px: int) ->
 
 
 def resample(pyramid: Pyramid, camera: Camera, view: View) -> Crop:
-    """The view's image, with the real lens undone. Its side must be a multiple of 16."""
-    size, level = view.camera.width, 0
-    side = size / view.camera.focal_px
-    source = camera.project(_NODES @ (view.camera_from_view.rotation * (side, side, 1)).T).clip(-1e5, 1e5)
-    middle = (len(_STEPS) + 1) * (len(_STEPS) // 2)
-    reduction = math.dist(source[middle], source[middle - 1]) * _GRID_CELLS / size
-    while reduction > 2.4 and min(pyramid.size(level)) > 4:
-        level, reduction = level + 1, reduction / 2
-    source /= 2**level
-
-    # The outermost nodes lie half a cell beyond the view.
-    grid = source.reshape(len(_STEPS), len(_STEPS), 2)
-    x, y = (grid[1:, 1:] + grid[:-1, :-1]).reshape(-1, 2).T / 2
-    width, height = pyramid.size(level)
-    left, top = int(min(max(x.min() - 4, 0), width - 1)), int(min(max(y.min() - 4, 0), height - 1))
-    right, bottom = int(min(max(x.max() + 6, left + 1), width)), int(min(max(y.max() + 6, top + 1), height))
-    window = cv2.copyMakeBorder(
-        pyramid.window(level, (left, top, right, bottom)), 0, 1, 0, 1, cv2.BORDER_REPLICATE
+    """The view's image, with the real lens undone."""
+    (x, y), in_frame = _source_pixels(
+        lens_table(camera), view.camera_from_view.matrix, view.focal_px, view.size_px
     )
-    if reduction > 1.2:
-        window = cv2.GaussianBlur(window, (0, 0), 0.45 * math.sqrt(min(reduction, 2.4) ** 2 - 1))
+    middle = view.size_px // 2
+    reduction = math.hypot(*(axis[middle, middle] - axis[middle, middle - 1] for axis in (x, y)))
+    level = pyramid.level_for(reduction / _MAX_REDUCTION)
+    window, (left, top) = pyramid.around(level, (x.min(), y.min(), x.max(), y.max()), 5)
+    if (reduction := min(reduction / 2**level, _MAX_REDUCTION)) > _SHARP_REDUCTION:
+        window = cv2.GaussianBlur(window, (0, 0), 0.45 * math.sqrt(reduction**2 - 1))
+    x, y = x / 2**level - left, y / 2**level - top
+    return Crop(view, cv2.remap(window, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), in_frame)
 
-    frame = np.array([[0, 0], [camera.width, camera.height]]) / 2**level - 0.5
-    source, frame = ((points - (left, top)).astype(np.float32) for points in (source, frame))
-    crop = Crop(view, np.empty((size, size), np.uint8), np.empty((size, size), bool))
-    _warp(window, *window.shape[::-1], source, _GRID_CELLS, size, frame, crop.image, crop.in_frame)
-    return crop
+
+@kernel
+def _source_pixels(
+    lens: LensTable, camera_from_view: Doubles2, focal_px: float, size_px: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each of the view's pixels lies in the frame (2, size, size), and whether it does."""
+    pixels, in_frame = np.empty((2, size_px, size_px), np.float32), np.empty((size_px, size_px), np.bool_)
+    middle = (size_px - 1) / 2
+    for i in range(size_px):
+        for j in range(size_px):
+            x, y = project(lens, rotated(camera_from_view, (j - middle, i - middle, focal_px)))
+            pixels[0, i, j], pixels[1, i, j], in_frame[i, j] = x, y, in_image(lens, x, y, 0.0)
+    return pixels, in_frame

@@ -18,7 +18,7 @@ from satpose_ros.geometry.cloud import Cloud
 from satpose_ros.geometry.edges import EdgeModel
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.runtime.graph import Graph
-from satpose_ros.runtime.manifest import FORMAT_VERSION, Manifest
+from satpose_ros.runtime.manifest import FORMAT_VERSION, MIN_CALIBRATION_FRAMES, Manifest, migrated
 
 DEFAULT_MODEL = "tango"
 MANIFEST, MESH, ARRAYS, CARD = "manifest.json", "mesh.glb", "arrays.npz", "README.md"
@@ -45,8 +45,15 @@ class Bundle:
     edges: EdgeModel
 
     def __post_init__(self) -> None:
-        if self.manifest.network == "dense" and len(self.keys) != len(self.cloud.points):
-            raise ValueError(f"there are {len(self.keys)} keys for {len(self.cloud.points)} points")
+        dense = self.manifest.network == "dense"
+        channels = self.pose.weights()[self.pose.model.graph.node[-1].input[1]].shape[0] if dense else 0
+        for name, values, shape in (
+            ("anchors_px", self.anchors_px, (3, 3, 2)),
+            ("main body", self.main_body, (max(len(np.atleast_1d(self.main_body)), 2), 3)),
+            ("keys", self.keys, (len(self.cloud.points), channels - 5) if dense else self.keys.shape),
+        ):
+            if values.shape != shape or not np.isfinite(values).all():
+                raise ValueError(f"the {name} must be finite and of shape {shape}, not {values.shape}")
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -69,6 +76,16 @@ class Bundle:
     @cached_property
     def symmetry(self) -> Symmetry:
         return Symmetry(self.manifest.symmetry)
+
+    @property
+    def warnings(self) -> list[str]:
+        frames = self.manifest.calibration.frames
+        if frames is None or frames >= MIN_CALIBRATION_FRAMES:
+            return []
+        return [
+            f"the bundle is not calibrated: too few frames got a pose, so its covariance and confidence may"
+            f" mislead. Run: satpose calibrate {self.folder}"
+        ]
 
     def scaled(self, scale: float) -> Bundle:
         """The bundle of a mock-up that is `scale` times the mesh's size. It looks the same, only nearer."""
@@ -93,7 +110,7 @@ class Bundle:
         data = {name: _read_whole(folder / name, manifest) for name in DATA_FILES}
         detector, pose = (Graph.parse(data[name], folder / name) for name in (DETECTOR, POSE))
         with (
-            reading(folder / ARRAYS, KeyError, EOFError, zipfile.BadZipFile),
+            reading(folder / ARRAYS, KeyError, TypeError, EOFError, zipfile.BadZipFile),
             np.load(io.BytesIO(data[ARRAYS]), allow_pickle=False) as arrays,
         ):
             return Bundle(
@@ -133,20 +150,23 @@ def read_manifest(path: Path) -> Manifest:
         except json.JSONDecodeError as error:
             raise ValueError(f"not valid JSON: {error}") from error
         version = content.get("format_version") if isinstance(content, dict) else None
-        if version != FORMAT_VERSION:
-            raise ValueError(f"its format_version is {version}, and this release reads {FORMAT_VERSION}")
+        if version not in range(1, FORMAT_VERSION + 1):
+            raise ValueError(f"its format_version is {version}, and this release reads 1 to {FORMAT_VERSION}")
         try:
-            return Manifest.model_validate(content)
+            return Manifest.model_validate(migrated(content))
         except ValidationError as error:
             raise ValueError(first_fault(error)) from error
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """Write the manifest, with the checksums of the files now in `folder`."""
+def manifest_text(folder: Path, manifest: Manifest) -> str:
+    """With the checksums of the files now in `folder`."""
     sums = {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in DATA_FILES}
-    draft = folder / f"{MANIFEST}.part"
-    draft.write_text(manifest.model_copy(update={"sha256": sums}).model_dump_json(indent=2) + "\n")
-    draft.replace(folder / MANIFEST)
+    return manifest.model_copy(update={"sha256": sums}).model_dump_json(indent=2) + "\n"
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """For a bundle that is still a draft."""
+    (folder / MANIFEST).write_text(manifest_text(folder, manifest), encoding="utf-8")
 
 
 def _read_whole(path: Path, manifest: Manifest) -> bytes:

@@ -12,7 +12,7 @@ _SETS = {
     "exact": "Exact mesh",
     "perturbed": "Mesh perturbed by its tolerance",
     "varied": "Perturbed, with random materials and sensor",
-    "own": "The labelled images kept for calibration",
+    "own": "Labelled images that neither trained nor calibrated it",
 }
 _USABLE_SHARE, _SAFE_WRONG_SHARE = 0.85, 0.02
 _ENOUGH_FRAMES = 30
@@ -33,7 +33,7 @@ def model_card(folder: Path, manifest: Manifest, figures: Mapping[str, Figures],
         ]
         for run in manifest.training
     ]
-    limits, turns = manifest.limits, "; ".join(map(str, manifest.symmetry)) or "none"
+    turns = "; ".join(map(str, manifest.symmetry)) or "none"
     size = "" if manifest.full_size or manifest.network == "dense" else "reduced "
     sections = [
         f"# {manifest.target}",
@@ -51,8 +51,7 @@ def model_card(folder: Path, manifest: Manifest, figures: Mapping[str, Figures],
         "## Limits",
         f"- The covariance assumes a spacecraft within {1000 * manifest.mesh_tolerance_m:g} mm"
         f" (1σ on each axis) of the mesh. It was scaled on {basis or 'nothing'}.\n"
-        f"- Poses are given from an apparent size of {limits.min_size_px:.0f} px"
-        f" to one of {limits.max_size_rad:.2f} rad.\n"
+        f"- Its confidence is offset by {manifest.calibration.confidence_offset:+.2f} in log odds.\n"
         f"- Symmetry: {turns}.",
         "## Results",
         "Held-out renders at 1920×1200, from 2.7 to 36 target diameters away, each from a cold start.",
@@ -71,7 +70,7 @@ def _warnings(manifest: Manifest, figures: Mapping[str, Figures], basis: str | N
             found.append(
                 f"**This model is poor:** only {share:.0%} of {frames} got a right pose. Train for longer."
             )
-    # The other networks leave rivals open on any target.
+    # The other networks leave alternatives open on any target.
     may_be_symmetric = manifest.network == "dense" and manifest.symmetry
     if may_be_symmetric and (share := figures["exact"]["rival_share"]) > 1 - _USABLE_SHARE:
         found.append(

@@ -1,89 +1,55 @@
-"""Fitting a bundle's covariance and its gate's limits to frames whose truth is known."""
+"""A bundle's own adjustments, from frames with ground truth: its covariance's scale and its confidence."""
 
-from itertools import product
+from bisect import bisect_left
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
-from satpose_ros.estimation.results import Estimate
-from satpose_ros.evaluation.outcomes import Outcome
-from satpose_ros.geometry.camera import speed_camera
+from satpose_ros.estimation.results import best_guess
 from satpose_ros.geometry.covariance import REGION_95
-from satpose_ros.runtime.bundle import Bundle
-from satpose_ros.runtime.manifest import CovarianceScale, Limits
+from satpose_ros.runtime.manifest import MIN_CALIBRATION_FRAMES, CovarianceScale
+from satpose_ros.training.calibration.trials import Trial
 
-# With fewer frames than this, the bundle's values stand.
-MIN_FRAMES = 40
-_RATIOS = np.geomspace(0.25, 4, 25)
-# A wrong pose costs as much as this many right ones gain.
-_WRONG_COST = 30
+_RATIOS = np.geomspace(0.25, 4, 13)
+_SIZES = np.geomspace(1 / 50, 50, 161)
+# Before any frame is seen, a bundle's offset is taken to be this near to 0 (1σ, in log odds).
+_OFFSET_SIGMA = 0.7
+# Poses that no user would accept say little about those that they would.
+_MIN_CONFIDENCE = 0.3
 
 
-def fit_covariance_scale(outcomes: list[Outcome], used: CovarianceScale) -> CovarianceScale | None:
-    """The factors that give the smallest regions which still hold 95% of the errors."""
-    kept = [(one.error, one.result) for one in outcomes if isinstance(one.result, Estimate)]
-    if len(kept) < MIN_FRAMES:
+def fit_covariance_scale(trials: list[Trial], used: CovarianceScale) -> CovarianceScale | None:
+    """The factors that give the smallest regions which still hold 95% of the accepted poses' errors."""
+    kept = [one for one in trials if one.outcome.accepted]
+    if len(kept) < MIN_CALIBRATION_FRAMES:
         return None
-    errors = np.array([error for error, _ in kept])
-    mesh = np.array([fit.on_its_branch().persistent_covariance for _, fit in kept])
-    image = np.array([fit.on_its_branch().covariance for _, fit in kept]) - mesh
+    errors = np.array([one.outcome.error for one in kept])
+    image, mesh, fixed = np.array([one.covariances for one in kept]).swapaxes(0, 1)
 
-    def distances(factors: tuple[float, float]) -> np.ndarray:
-        return np.einsum(
-            "ni,nij,nj->n", errors, np.linalg.inv(factors[0] * image + factors[1] * mesh), errors
+    def covariance(ratio: float, size: float) -> np.ndarray:
+        return size * (ratio * image + mesh) + fixed
+
+    def covers(ratio: float, size: float) -> bool:
+        distances = np.einsum(
+            "ni,ni->n", errors, np.linalg.solve(covariance(ratio, size), errors[..., None])[..., 0]
         )
+        return bool(np.quantile(distances, 0.95) <= REGION_95)
 
     def covering(ratio: float) -> tuple[float, float]:
-        size = float(np.quantile(distances((ratio, 1)), 0.95)) / REGION_95
-        return ratio * size, size
+        return ratio, _SIZES[bisect_left(_SIZES[:-1], True, key=lambda size: covers(ratio, size))]
 
-    def volume(factors: tuple[float, float]) -> float:
-        return float(np.linalg.slogdet(factors[0] * image + factors[1] * mesh)[1].mean())
-
-    image_factor, mesh_factor = min(map(covering, _RATIOS), key=volume)
-    return CovarianceScale(image=round(image_factor * used.image, 4), mesh=round(mesh_factor * used.mesh, 4))
+    ratio, size = min(map(covering, _RATIOS), key=lambda pair: np.linalg.slogdet(covariance(*pair))[1].mean())
+    return CovarianceScale(image=round(ratio * size * used.image, 4), mesh=round(size * used.mesh, 4))
 
 
-def fit_gate(outcomes: list[Outcome], limits: Limits) -> Limits:
-    """Ask for more trust or agreement, or for weaker rivals, where that sheds wrong poses for few right ones.
-
-    It never asks for less: a few hundred frames cannot show that a looser gate is safe.
-    """
-    kept = [(one.near_truth, one.result.evidence) for one in outcomes if isinstance(one.result, Estimate)]
-    if len(kept) < MIN_FRAMES:
-        return limits
-    worth = np.array([1 if right else -_WRONG_COST for right, _ in kept])
-    trust, agreement, rival = ([one[name] for _, one in kept] for name in ("trust", "agreement", "rival"))
-    margins = np.array([trust, agreement, np.negative(rival)]).T
-    choices = product(
-        limits.min_trust + np.linspace(0, 0.25, 11),
-        limits.min_agreement + np.linspace(0, 0.4, 9),
-        -limits.max_rival / np.array([1, 2, 4, 8]),
-    )
-
-    def gain(floors: tuple[float, ...]) -> int:
-        shed = (margins < floors).any(axis=1)
-        # Among so many choices, one sheds a single wrong pose by luck.
-        return int(-worth[shed].sum() - _WRONG_COST * shed.any())
-
-    least = max(choices, key=gain)
-    values = np.abs(least).round(4).tolist()
-    return limits.model_copy(
-        update=dict(zip(("min_trust", "min_agreement", "max_rival"), values, strict=True))
-    )
-
-
-def fit_sizes(far: list[Outcome], near: list[Outcome], bundle: Bundle) -> Limits:
-    """Take each limit as far out as right answers outweigh the other frames."""
-    camera, found = speed_camera(), {}
-    for name, outcomes, outward in (("min_size_px", far, 1), ("max_size_rad", near, -1)):
-        # The gate knows only the range that it estimated, and wrong poses of a near target overstate it.
-        poses = [one.result.pose if isinstance(one.result, Estimate) else one.truth for one in outcomes]
-        ranges_m = np.array([np.linalg.norm(pose.apply(bundle.centre)) for pose in poses])
-        order = np.argsort(outward * ranges_m)
-        worth = [(1 if one.near_truth else -_WRONG_COST) if one.accepted else -0.5 for one in outcomes]
-        if len(outcomes) >= MIN_FRAMES:
-            range_m = ranges_m[order][np.cumsum(np.array(worth)[order]).argmax()]
-            size_px = camera.focal_px * bundle.diameter_m / range_m
-            size_rad = 2 * np.arctan2(bundle.diameter_m / 2, range_m)
-            found[name] = round(float(size_px if outward > 0 else size_rad), 2)
-    return bundle.manifest.limits.model_copy(update=found)
+def fit_confidence_offset(trials: list[Trial], used: float) -> float:
+    """The most probable offset, at which the poses are as often right as their confidence says."""
+    guesses = [
+        (guess.confidence, one.outcome.near_truth)
+        for one in trials
+        if (guess := best_guess(one.outcome.result))
+    ]
+    confidence, right = np.array([pair for pair in guesses if pair[0] > _MIN_CONFIDENCE]).reshape(-1, 2).T
+    log_odds = logit(confidence.clip(max=1 - 1e-9)) - used
+    return round(brentq(lambda x: (right - expit(log_odds + x)).sum() - x / _OFFSET_SIGMA**2, -50, 50), 3)

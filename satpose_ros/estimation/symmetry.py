@@ -6,22 +6,18 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from satpose_ros.estimation.config import TrackConfig
 from satpose_ros.estimation.results import Estimate
-from satpose_ros.estimation.tracking import MAX_GAP_S
 from satpose_ros.geometry.covariance import shift_covariance
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.geometry.symmetry import Symmetry
-
-# The turn rate is measured over at least the first, and trusted for at most the second.
-_RATE_OVER_S, _COAST_S = 0.5, 30.0
-_WILD_RAD = np.radians(60)
 
 
 class BranchKeeper:
     """It remembers the attitude through gaps and rejected frames, and only ever picks a branch with it."""
 
-    def __init__(self, symmetry: Symmetry) -> None:
-        self._symmetry = symmetry
+    def __init__(self, symmetry: Symmetry, config: TrackConfig) -> None:
+        self._symmetry, self._config = symmetry, config
         self.reset()
 
     def reset(self, attitude: np.ndarray | None = None) -> None:
@@ -35,13 +31,16 @@ class BranchKeeper:
         """The attitude to be nearest to. With nothing to go by, it is the camera's own."""
         if self._last is None or stamp_s is None or stamp_s < self._last[0]:
             return np.eye(3) if self._given is None else self._given
-        gap_s = min(stamp_s - self._last[0], _COAST_S)
+        gap_s = min(stamp_s - self._last[0], self._config.branch_coast_s)
         rate = np.median(self._rates or [np.zeros(3)], axis=0)
         return Rotation.from_rotvec(rate * gap_s).as_matrix() @ self._last[1]
 
-    def keep(self, estimate: Estimate, open_branches: list[Pose], stamp_s: float | None) -> Estimate:
+    def keep(
+        self, estimate: Estimate, open_branches: list[Pose], stamp_s: float | None, prior: Pose | None = None
+    ) -> Estimate:
         """`open_branches` are the body's motions that the image does not rule out, the identity too."""
-        expected, poses = self.expected(stamp_s), [estimate.pose @ motion for motion in open_branches]
+        expected = prior.rotation if prior else self.expected(stamp_s)
+        poses = [estimate.pose @ motion for motion in open_branches]
         if len(poses) == len(self._symmetry.branches):
             chosen = self._symmetry.nearest(estimate.pose, expected)
             poses = [chosen @ motion for motion in open_branches]
@@ -58,13 +57,17 @@ class BranchKeeper:
             self.reset(self._given)
         surprise_rad = pose.angle_to(Pose(self.expected(stamp_s), pose.position))
         # One wrong pose must not carry the rest of the sequence to another branch.
-        if self._last is not None and stamp_s - self._last[0] < MAX_GAP_S and surprise_rad > _WILD_RAD:
+        if (
+            self._last is not None
+            and stamp_s - self._last[0] < self._config.max_gap_s
+            and surprise_rad > self._config.branch_jump_rad
+        ):
             return
         self._last = stamp_s, pose.rotation
-        if self._anchor is not None and (span_s := stamp_s - self._anchor[0]) >= _RATE_OVER_S:
+        if self._anchor is not None and (span_s := stamp_s - self._anchor[0]) >= self._config.rate_window_s:
             # The least turn that explains the change. One that leaned on the old rate could lock on an alias.
             turn = self._symmetry.nearest(pose, self._anchor[1]).rotation @ self._anchor[1].T
-            if span_s <= MAX_GAP_S or not self._rates:
+            if span_s <= self._config.max_gap_s or not self._rates:
                 self._rates.append(Rotation.from_matrix(turn).as_rotvec() / span_s)
             self._anchor = None
         self._anchor = self._anchor or self._last

@@ -1,0 +1,230 @@
+"""What users set, and every number that tunes the estimator."""
+
+from math import radians
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Settings(BaseModel):
+    """The keywords of `Estimator`, the node's parameters and the command line's options."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    min_confidence: float = Field(
+        default=0.9, ge=0, le=1, description="A pose that is less likely than this to be right is rejected."
+    )
+    focal_sigma: float = Field(
+        default=0.005, ge=0, le=0.2, description="The relative 1σ error of the calibrated focal length."
+    )
+    scale_sigma: float = Field(
+        default=0.01, ge=0, le=0.2, description="The relative 1σ error of the spacecraft's size."
+    )
+    readout_time_s: float = Field(
+        default=0.0, ge=0, le=1, description="Of a rolling shutter, from the top row to the bottom one."
+    )
+    allow_repeats: bool = Field(
+        default=False,
+        description="Take a noisy frame that repeats under new stamps, as from a frozen camera.",
+    )
+    allow_off_centre: bool = Field(
+        default=False, description="Take a principal point that is far from the middle of the sensor."
+    )
+
+
+class InputConfig(NamedTuple):
+    # A frame may come this many times among the last few distinct ones before the camera counts as frozen.
+    max_repeats: int = 3
+    frames_remembered: int = 3
+    # Rounding to 8 bits alone gives 0.29 grey levels.
+    min_noise: float = 0.45
+    # The mirror check adds up log odds, frame by frame, until they pass this either way.
+    mirror_log_odds: float = 6.0
+    # It then rests, as it does after so many undecided frames, for so many acquisitions.
+    mirror_frames: int = 12
+    mirror_rest: int = 200
+
+
+class RegionConfig(NamedTuple):
+    """Detector scores are expected IoUs."""
+
+    min_anchor_score: float = 0.03
+    min_box_score: float = 0.05
+    # A box from the coarse pass is tried at once over the first. A checked box over the second ends
+    # the search.
+    clear_score: float = 0.75
+    sure_score: float = 0.85
+    # The window of a box's second pass, over the box.
+    second_pass_margin: float = 2.0
+    # A box that overlaps an examined one by more than this is not examined again.
+    same_box_iou: float = 0.8
+    # These bound the cost of a frame.
+    max_checked_boxes: int = 3
+    max_forward_passes: int = 10
+    max_fits: int = 4
+
+
+class NetworkConfig(NamedTuple):
+    """Scores are correspondence scores, from 0 to 1."""
+
+    # A hypothesis under the first, or under the second times the best one's, is not worth more work.
+    min_score: float = 0.08
+    min_relative_score: float = 0.12
+    # Under this, the crop gets test-time augmentation: all four quarter turns.
+    augment_below: float = 0.92
+    # The same for a pose that agrees with the track.
+    augment_tracked_below: float = 0.7
+    # Under this, a second crop is cut round the best pose, this much wider.
+    second_crop_below: float = 0.88
+    second_crop_margin: float = 1.25
+    # A crop is cut again if the pose puts the target's middle this share of its side away, or its
+    # size off by twice that.
+    recrop_shift: float = 0.06
+    # Peaks closer than this many of the cloud's spacings are one peak.
+    peak_gap: float = 3.5
+    min_peak_mass: float = 0.05
+    min_cells: int = 16
+    inlier_cells: float = 1.25
+    # Neighbouring cells err together, so all of them are worth about this many independent ones.
+    independent_cells: int = 12
+    ransac_iterations: int = 150
+    ransac_poses: int = 3
+    # Also try the other solution of a planar view, if it scores this share of the first's.
+    planar_flip_share: float = 0.7
+
+
+class RegressionConfig(NamedTuple):
+    """For the papers' networks, which give a pose and no correspondences."""
+
+    # Answers to one crop that are this far apart have mostly stopped agreeing.
+    agreeing_rad: float = radians(25)
+    # All four answers can be wrong alike, so they rule no pose out.
+    min_score: float = 0.2
+    sigma_rad: float = radians(3.5)
+    # As shares of the diameter, and of the range.
+    sigma_across: float = 0.012
+    sigma_range: float = 0.025
+    searches: int = 3
+
+
+class EdgeConfig(NamedTuple):
+    """The measurement model. Pixels are those of a search's working scale."""
+
+    # A segment is at most this many of the model's samples, and this long.
+    segment_samples: int = 10
+    segment_px: float = 48.0
+    # It is sampled along at most this many normals.
+    profiles: int = 6
+    min_segments: int = 8
+    max_segments: int = 400
+    # A strut or stripe that is thinner than this is not looked for.
+    min_width_px: float = 2.0
+    # Parallel edges nearer than this blur into one.
+    merge_px: float = 4.0
+    # Image noise is correlated over this length.
+    noise_length_px: float = 2.5
+    min_snr: float = 2.5
+    # The probability that a segment's own edge is among the peaks, where there are clear ones.
+    detection_probability: float = 0.75
+    # Segments of one edge fail together, so each counts for less than one independent measurement.
+    segment_weight: float = 0.7
+    # A face seen edge-on piles its edges on one in the image. Those within this of each other share a vote.
+    crowd_px: float = 3.5
+
+
+class RefinementConfig(NamedTuple):
+    # The target's size at the working scales: at least the first, and at most the second, then the third.
+    min_px: float = 80.0
+    coarse_px: float = 240.0
+    fine_px: float = 560.0
+    search_px: int = 14
+    coarse_starts: int = 48
+    fine_starts: int = 16
+    tracking_starts: int = 8
+    annealing_rounds: int = 7
+    # Coarse minima further apart than this see different edges, so each of a few gets a fine search
+    # of its own.
+    cluster_rad: float = radians(2.5)
+    clusters: int = 3
+    # Minima that are this far behind the best, in log odds, are dropped.
+    dropped_log_odds: float = 14.0
+    # The coarse scale is skipped if the outline lies within this share of its size from the track's.
+    near_track: float = 0.025
+    # How many near-symmetric twins of the best fit are refined too.
+    near_symmetric_fits: int = 2
+    # Attitudes further apart than this are alternative hypotheses, not one answer told twice.
+    alternative_rad: float = radians(12)
+    # The log odds, and the share of the best branch's, by which the edges must rule out a declared symmetry.
+    ruled_out_log_odds: float = 8.0
+    ruled_out_share: float = 0.06
+
+
+class CovarianceConfig(NamedTuple):
+    # Two parts of a mesh err alike when they are nearer than this share of its size.
+    mesh_correlation: float = 0.2
+    # No fit is taken to prove the mesh better than this share of its tolerance.
+    best_mesh: float = 0.1
+    # The least scatter that a fit can tell from none.
+    resolved_px: float = 0.22
+    # The share of a segment's image error that its whole edge has in common.
+    shared_along_edge: float = 0.5
+    # The weight of the spread of other minima, and the temperature of their log odds.
+    mode_spread: float = 0.3
+    mode_temperature: float = 4.0
+    # A calibration's principal point errs by about this share of what its focal length does.
+    principal_point_share: float = 0.2
+
+
+class TrackConfig(NamedTuple):
+    max_gap_s: float = 2.0
+    # Rates are measured over this long.
+    rate_window_s: float = 0.5
+    # Between checks by the network, edges alone carry the track while they keep this share of their log odds.
+    check_every_s: float = 0.25
+    min_edge_share: float = 0.75
+    min_edge_log_odds: float = 30.0
+    max_edge_sigma_rad: float = radians(1.0)
+    # The 1σ error of a prediction, across as a share of the diameter, and along as a share of the range.
+    sigma_rad: float = radians(1.0)
+    sigma_across: float = 0.005
+    sigma_range: float = 0.01
+    # The 1σ rates that a track has not measured. The second is in diameters a second.
+    unknown_rad_s: float = radians(15)
+    unknown_speed: float = 0.5
+    # The share of those that is left as the error of measured rates.
+    rate_error: float = 0.15
+    # A pose continues the track within this many diameters across, and this share of the range along.
+    gate_across: float = 0.3
+    gate_range: float = 0.12
+    # How long a track waits behind an object that has moved in front of it.
+    occlusion_s: float = 6.0
+    # A symmetric target's branch is carried on for this long, and ignores a single jump of this size.
+    branch_coast_s: float = 30.0
+    branch_jump_rad: float = radians(60)
+
+
+class ConfidenceConfig(NamedTuple):
+    """None of these accepts or rejects a pose but the last: the others name the reason."""
+
+    # Without a pose, a box counts as the target if the detector or the pose network is this sure.
+    seen_box_score: float = 0.75
+    seen_score: float = 0.6
+    unrecognised_score: float = 0.3
+    small_px: float = 45.0
+    close_rad: float = 0.63
+    # The 1σ error of a bearing from a box, as a share of its side.
+    box_sigma: float = 0.15
+    # The most, in log odds, that a prior counts against a hypothesis.
+    prior_log_odds: float = 5.0
+
+
+class Config(NamedTuple):
+    inputs: InputConfig = InputConfig()
+    regions: RegionConfig = RegionConfig()
+    network: NetworkConfig = NetworkConfig()
+    regression: RegressionConfig = RegressionConfig()
+    edges: EdgeConfig = EdgeConfig()
+    refinement: RefinementConfig = RefinementConfig()
+    covariance: CovarianceConfig = CovarianceConfig()
+    track: TrackConfig = TrackConfig()
+    confidence: ConfidenceConfig = ConfidenceConfig()

@@ -1,0 +1,64 @@
+"""What every pose network offers: rough poses for a region of the frame, and a score for any other pose."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from satpose_ros.estimation.regions import Budget, Region
+from satpose_ros.estimation.results import Frame
+from satpose_ros.geometry.covariance import shift_covariance
+from satpose_ros.geometry.pose import Pose
+
+
+class Score(NamedTuple):
+    """The network's view of one pose.
+
+    `correspondence` is the mean probability that a cell of the mask gives to the points which the pose puts
+    there. `coverage` is the share of the target's points in the frame that fall on the mask.
+    """
+
+    correspondence: float
+    coverage: float
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """A rough pose in the optical frame.
+
+    One that may be further off than one search for edges reaches asks for several `searches`. One that is
+    not `measured` on this frame only says where to start, and must leave no trace in the result.
+    """
+
+    pose: Pose
+    covariance: np.ndarray
+    score: Score
+    searches: int = 1
+    measured: bool = True
+
+    def moved_by(self, motion: Pose) -> "Hypothesis":
+        """The same uncertainty about the pose that a motion of the body leads to."""
+        pose = self.pose @ motion
+        return replace(
+            self, pose=pose, covariance=shift_covariance(pose.position - self.pose.position, self.covariance)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction(ABC):
+    """`hypotheses` are best first."""
+
+    hypotheses: list[Hypothesis]
+
+    @property
+    def best_score(self) -> float:
+        return self.hypotheses[0].score.correspondence if self.hypotheses else 0.0
+
+    @abstractmethod
+    def score(self, pose: Pose) -> Score: ...
+
+
+class PoseNetwork(ABC):
+    @abstractmethod
+    def predict(self, frame: Frame, region: Region, budget: Budget) -> Prediction: ...

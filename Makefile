@@ -16,14 +16,15 @@ endif
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT = $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq
 BIN := $(VENV)/bin
-INSTALLED := setup.py $(wildcard satpose_ros/kernels/*.?pp)
+INSTALL = $(BIN)/pip install --no-compile
 
-.PHONY: demo test lint opengl compiler tf2_msgs
+.PHONY: demo test lint kernels opengl compiler tf2_msgs
 
 demo: $(VENV)/.demo opengl
+	$(BIN)/satpose compile
 	$(BIN)/python -m satpose_ros.ros.demo
 
-test: $(VENV)/.test $(TF) opengl
+test: kernels $(TF) opengl
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.test
@@ -32,6 +33,9 @@ lint: $(VENV)/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+kernels: $(VENV)/.test
+	$(BIN)/satpose compile
+
 tf2_msgs: $(TF)
 
 opengl:
@@ -39,6 +43,7 @@ opengl:
 		/sbin/ldconfig -p | grep -q $$library || { $(APT) libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri; } || exit 1; \
 	done
 
+# For tf2_msgs alone.
 compiler:
 	@command -v g++ >/dev/null || { $(APT) g++ python3-dev; }
 
@@ -47,15 +52,16 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
 	touch $(VENV)/COLCON_IGNORE
 
-$(VENV)/.demo: $(INSTALLED) | $(BIN)/pip compiler
-	$(BIN)/pip install $(ROS) -e '.[sim]'
+$(VENV)/.demo: setup.py | $(BIN)/pip
+	$(INSTALL) $(ROS) -e '.[sim]'
 	touch $@
 
-$(VENV)/.test: $(INSTALLED) | $(BIN)/pip compiler
-	$(BIN)/pip install --no-compile torch==2.13.0 $(ROS) -e '.[train,dev]'
+$(VENV)/.test: setup.py | $(BIN)/pip
+	$(BIN)/pip install --no-compile --no-deps torch==2.13.0
+	$(INSTALL) torch==2.13.0 $(ROS) -e '.[train,dev]'
 	touch $@
 
 $(VENV)/.tf2_msgs: scripts/build_tf2_msgs.sh | $(BIN)/pip compiler
-	$(BIN)/pip install -q $(ROS)
+	$(INSTALL) $(ROS)
 	scripts/build_tf2_msgs.sh $(VENV)
 	touch $@

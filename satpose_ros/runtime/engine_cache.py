@@ -1,18 +1,18 @@
 """Built engines on disk. Each file starts with the checksum of the rest."""
 
 import hashlib
-import os
 import platform
 import tempfile
 from pathlib import Path
 
 from satpose_ros.errors import reading
+from satpose_ros.jit import cache_root
 
 _CHECKSUM_BYTES = 32
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "satpose_ros" / "engines"
+    return cache_root() / "engines"
 
 
 def engine_path(name: str, model: bytes, tensorrt_version: str, gpu: str, precision: str) -> Path:

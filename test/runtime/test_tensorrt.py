@@ -7,7 +7,7 @@ import pytest
 import gpu_stand_in
 from checks import assert_found
 from satpose_ros import Estimator, SatposeError
-from satpose_ros.runtime import backend
+from satpose_ros.runtime import backend, engine_cache
 from satpose_ros.runtime.cpu import CpuEngine
 from satpose_ros.runtime.engine import probe
 from satpose_ros.runtime.engine_cache import cache_folder
@@ -21,7 +21,7 @@ def trt(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "tensorrt", stand_in)
     monkeypatch.setitem(sys.modules, "tensorrt_rtx", None)
     monkeypatch.setitem(sys.modules, "cuda.bindings.runtime", stand_in.cuda)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(engine_cache, "cache_root", lambda: tmp_path)
     monkeypatch.setattr(backend, "gpu_present", lambda: True)
     return stand_in
 

@@ -40,8 +40,8 @@ class Recorder:
             fields = "Image", height, width, "mono8", 0, width, pixels.ravel()
         self.write(topic, time_s, self.new(f"sensor_msgs/{fields[0]}", self.header(time_s), *fields[1:]))
 
-    def info(self, time_s, camera, topic="/camera/camera_info"):
-        matrices = camera.matrix.ravel(), np.eye(3).ravel(), np.zeros(12)
+    def info(self, time_s, camera, topic="/camera/camera_info", p=(0.0,) * 12):
+        matrices = camera.matrix.ravel(), np.eye(3).ravel(), np.ravel(p)
         region = self.new("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
         fields = camera.height, camera.width, "plumb_bob", camera.distortion, *matrices, 0, 0, region
         self.write(topic, time_s, self.new("sensor_msgs/CameraInfo", self.header(time_s), *fields))

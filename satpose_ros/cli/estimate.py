@@ -1,6 +1,8 @@
 """`satpose estimate`."""
 
 import json
+from collections.abc import Iterator
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +10,16 @@ import typer
 
 from satpose_ros.cli import options
 from satpose_ros.cli.outputs import Outputs, print_line
+from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.results import Rejection
-from satpose_ros.evaluation.runs import run
-from satpose_ros.formats.sources import InputOptions, open_source
+from satpose_ros.evaluation.runs import Step, run
+from satpose_ros.formats.bag_names import is_bag
+from satpose_ros.formats.sources import FrameRecord, InputOptions, is_video, open_source
 from satpose_ros.runtime.bundle import DEFAULT_MODEL
 
 
 def estimate(
+    context: typer.Context,
     inputs: Annotated[
         list[Path], typer.Argument(help="Images, folders of images, data sets, videos or bags.")
     ],
@@ -27,6 +32,12 @@ def estimate(
     image_topic: options.ImageTopic = None,
     info_topic: options.InfoTopic = None,
     tracking: options.Tracking = True,
+    min_confidence: options.MinConfidence = options.DEFAULTS.min_confidence,
+    focal_sigma: options.FocalSigma = options.DEFAULTS.focal_sigma,
+    scale_sigma: options.ScaleSigma = options.DEFAULTS.scale_sigma,
+    readout_time_s: options.ReadoutTime = options.DEFAULTS.readout_time_s,
+    allow_repeats: options.AllowRepeats = options.DEFAULTS.allow_repeats,
+    allow_off_centre: options.AllowOffCentre = options.DEFAULTS.allow_off_centre,
     keep_rejected: Annotated[
         bool, typer.Option("--keep-rejected", help="Give a rejected frame's best guess.")
     ] = False,
@@ -36,17 +47,19 @@ def estimate(
     """Print one JSON object for each frame. The exit code is 1 if a frame could not be used."""
     outputs = Outputs([*inputs, *filter(None, [camera_file])], output or [], report or [])
     input_options = InputOptions(camera_file, rectified, image_topic, info_topic, stereo_frame.value)
-    sources = [open_source(path, input_options) for path in inputs]
-    estimator = options.start_estimator(model, backend, target_scale, tracking)
+    sets, settings = _open_sets(inputs, input_options), options.settings_in(context)
+    estimator = options.start_estimator(model, backend, target_scale, tracking, **settings)
     full_names = len({path if path.is_dir() else path.parent for path in inputs}) > 1
-    steps = (
-        step
-        for records in sources
-        for step in run(estimator, ((record, None) for record in records), full_names)
-    )
+
+    def steps() -> Iterator[Step]:
+        for index, records in enumerate(sets):
+            # What an estimator has learnt of one camera must not carry over to the next.
+            own = Estimator(model, backend.value, target_scale, tracking, **settings) if index else estimator
+            yield from run(own, ((record, None) for record in records), full_names)
+
     faults = set()
     with outputs.open(estimator.bundle, keep_rejected) as write:
-        for step in steps:
+        for step in steps():
             write(step)
             if isinstance(step.result, Rejection) and step.result.status.is_fault:
                 if (fault := f"satpose: {step.record.file}: {step.result.detail}") not in faults:
@@ -54,3 +67,17 @@ def estimate(
                 faults.add(fault)
             print_line(json.dumps(step.as_json(keep_rejected)))
     raise typer.Exit(int(bool(faults)))
+
+
+def _open_sets(inputs: list[Path], input_options: InputOptions) -> list[Iterator[FrameRecord]]:
+    """Each folder and each recording is a set. So are stills that are named in a row and share a camera."""
+
+    def set_of(numbered: tuple[int, Path]) -> int | Path:
+        index, path = numbered
+        is_still = not (path.is_dir() or is_bag(path) or is_video(path))
+        return (input_options.camera_file or path.parent) if is_still else index
+
+    return [
+        chain(*(open_source(path, input_options) for _, path in paths))
+        for _, paths in groupby(enumerate(inputs), set_of)
+    ]

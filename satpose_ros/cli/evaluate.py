@@ -23,6 +23,7 @@ from satpose_ros.runtime.bundle import DEFAULT_MODEL
 
 
 def evaluate(
+    context: typer.Context,
     source: Annotated[Path, typer.Argument(help="A data set or its file of labels, a bag, or a video.")],
     truth: options.TruthSource = None,
     truth_units: Annotated[
@@ -37,6 +38,12 @@ def evaluate(
     image_topic: options.ImageTopic = None,
     info_topic: options.InfoTopic = None,
     tracking: options.Tracking = True,
+    min_confidence: options.MinConfidence = options.DEFAULTS.min_confidence,
+    focal_sigma: options.FocalSigma = options.DEFAULTS.focal_sigma,
+    scale_sigma: options.ScaleSigma = options.DEFAULTS.scale_sigma,
+    readout_time_s: options.ReadoutTime = options.DEFAULTS.readout_time_s,
+    allow_repeats: options.AllowRepeats = options.DEFAULTS.allow_repeats,
+    allow_off_centre: options.AllowOffCentre = options.DEFAULTS.allow_off_centre,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     output: options.PoseFile = None,
     report: options.ReportFile = None,
@@ -50,7 +57,10 @@ def evaluate(
     labelled = open_labelled(source, input_options, truth)
     if labelled.lack and not report:
         raise SatposeError(labelled.lack)
-    estimator, console = options.start_estimator(model, backend, target_scale, tracking), Console(stderr=True)
+    estimator = options.start_estimator(
+        model, backend, target_scale, tracking, **options.settings_in(context)
+    )
+    console = Console(stderr=True)
     records = track(
         labelled.records, "estimating", labelled.count, console=console, disable=not console.is_terminal
     )

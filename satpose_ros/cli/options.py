@@ -6,11 +6,12 @@ import shutil
 import tempfile
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import typer
 
 from satpose_ros.errors import SatposeError
+from satpose_ros.estimation.config import Settings
 from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.formats.dataset import Dataset
 from satpose_ros.formats.labelled import as_dataset
@@ -40,6 +41,17 @@ class LossName(str, Enum):
     L4 = "L4"
 
 
+def _setting(name: str, *flags: str) -> Any:
+    return typer.Option(*flags, help=Settings.model_fields[name].description)
+
+
+DEFAULTS = Settings()
+MinConfidence = Annotated[float, _setting("min_confidence")]
+FocalSigma = Annotated[float, _setting("focal_sigma")]
+ScaleSigma = Annotated[float, _setting("scale_sigma")]
+ReadoutTime = Annotated[float, _setting("readout_time_s")]
+AllowRepeats = Annotated[bool, _setting("allow_repeats", "--allow-repeats")]
+AllowOffCentre = Annotated[bool, _setting("allow_off_centre", "--allow-off-centre")]
 Model = Annotated[str, typer.Option(help="A bundle's folder, or a shipped bundle's name.")]
 Backend = Annotated[Runtime, typer.Option(help="What runs the networks.")]
 CameraFile = Annotated[
@@ -103,9 +115,16 @@ def read_sets(paths: list[Path] | None, input_options: InputOptions, truth: str 
 
 
 def start_estimator(
-    model: str, backend: Runtime, target_scale: float = 1.0, tracking: bool = True
+    model: str, backend: Runtime, target_scale: float = 1.0, tracking: bool = True, **settings: Any
 ) -> Estimator:
-    estimator = Estimator(model, backend.value, target_scale, tracking)
+    estimator = Estimator(model, backend.value, target_scale, tracking, **settings)
     level = logging.WARNING if estimator.backend.gpu_unused else logging.INFO
     logging.getLogger(__name__).log(level, "backend: %s", estimator.backend)
+    for warning in estimator.warnings:
+        logging.getLogger(__name__).warning(warning)
     return estimator
+
+
+def settings_in(context: typer.Context) -> dict[str, Any]:
+    """The command's options that are the estimator's `Settings`."""
+    return {name: context.params[name] for name in Settings.model_fields}

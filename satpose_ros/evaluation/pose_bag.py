@@ -50,10 +50,16 @@ def _messages(step: Step, stamp_ns: int, edges: EdgeModel) -> Iterator[tuple[str
     header = _new(
         "std_msgs/Header", _new("builtin_interfaces/Time", *divmod(stamp_ns, 10**9)), step.record.frame_id
     )
-    facts = (
-        {"detail": result.detail} if isinstance(result, Rejection) else {"ambiguous": str(result.ambiguous)}
+    facts: dict[str, object] = (
+        {"detail": result.detail}
+        if isinstance(result, Rejection)
+        else {"ambiguous": result.ambiguous, "confidence": result.confidence, "track_id": result.track_id}
     )
-    values = [_new("diagnostic_msgs/KeyValue", *pair) for pair in facts.items()]
+    if result.bearing is not None:
+        facts |= {"bearing": result.bearing.tolist(), "bearing_sigma_rad": result.bearing_sigma_rad}
+        direction = _new("geometry_msgs/Vector3", *result.bearing)
+        yield "/satpose/bearing", _new("geometry_msgs/Vector3Stamped", header, direction)
+    values = [_new("diagnostic_msgs/KeyValue", key, str(value)) for key, value in facts.items()]
     status = _new(
         "diagnostic_msgs/DiagnosticStatus",
         result.status.level,

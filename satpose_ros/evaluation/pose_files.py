@@ -7,14 +7,17 @@ from decimal import Decimal
 from itertools import count
 from pathlib import Path
 
-from satpose_ros.estimation.results import Estimate, Rejection
+from satpose_ros.estimation.results import Estimate
 from satpose_ros.evaluation.runs import Step
 from satpose_ros.geometry.edges import EdgeModel
 
 Sink = Callable[[Step], None]
 POSE_SUFFIXES = (".csv", ".tum", ".txt", ".mcap")
 _POSE_COLUMNS = ["x", "y", "z", "qx", "qy", "qz", "qw"]
+_BEARING_COLUMNS = ["bearing_x", "bearing_y", "bearing_z"]
 _COVARIANCE_COLUMNS = [f"cov_{row}{column}" for row in range(6) for column in range(6)]
+_COLUMNS = ["source", "stamp", "status", *_POSE_COLUMNS, "ambiguous", *_COVARIANCE_COLUMNS, "detail"]
+_COLUMNS += ["confidence", "track_id", *_BEARING_COLUMNS, "bearing_sigma_rad", "page"]
 
 
 def pose_file(path: Path, edges: EdgeModel, keep_rejected: bool) -> AbstractContextManager[Sink]:
@@ -28,29 +31,26 @@ def pose_file(path: Path, edges: EdgeModel, keep_rejected: bool) -> AbstractCont
 @contextmanager
 def _csv_file(path: Path, keep_rejected: bool) -> Iterator[Sink]:
     with path.open("w", newline="", encoding="utf-8") as file:
-        rows = csv.writer(file)
-        rows.writerow(
-            ["source", "stamp", "status", *_POSE_COLUMNS, "ambiguous", *_COVARIANCE_COLUMNS, "detail", "page"]
-        )
+        rows = csv.DictWriter(file, _COLUMNS, extrasaction="ignore")
+        rows.writeheader()
 
         def write(step: Step) -> None:
-            result, stamp_ns = step.result, step.record.stamp_ns
-            shown = step.shown(keep_rejected)
-            numbers: list[object] = [""] * 44
-            if shown:
-                numbers = [*shown.pose.numbers, int(shown.ambiguous), *shown.covariance.ravel().tolist()]
-            detail = result.detail if isinstance(result, Rejection) else ""
-            stamp = "" if stamp_ns is None else _seconds(stamp_ns)
-            rows.writerow(
-                [
-                    _as_text(step.name),
-                    stamp,
-                    result.status.value,
-                    *numbers,
-                    _as_text(detail),
-                    step.record.page,
-                ]
+            row, shown, stamp_ns = (
+                step.as_json(keep_rejected),
+                step.shown(keep_rejected),
+                step.record.stamp_ns,
             )
+            row |= {key: _as_text(str(row[key] or "")) for key in ("source", "detail")}
+            row |= {
+                "stamp": "" if stamp_ns is None else _seconds(stamp_ns),
+                "ambiguous": shown and int(shown.ambiguous),
+            }
+            if shown:
+                numbers = *shown.pose.numbers, *shown.covariance.ravel().tolist()
+                row |= zip(_POSE_COLUMNS + _COVARIANCE_COLUMNS, numbers, strict=True)
+            if step.result.bearing is not None:
+                row |= zip(_BEARING_COLUMNS, step.result.bearing.tolist(), strict=True)
+            rows.writerow(row)
 
         yield write
 

@@ -3,13 +3,17 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from satpose_ros.estimation.config import InputConfig
 from satpose_ros.estimation.estimator import Estimator
-from satpose_ros.estimation.results import Estimate, Frame, Rejection, Result, best_guess
+from satpose_ros.estimation.results import Estimate, Frame, Rejection, Result, Status, best_guess
 from satpose_ros.evaluation.outcomes import Outcome, outcome_of
 from satpose_ros.formats.sources import FrameRecord
 from satpose_ros.geometry.pose import Pose
+
+# The first poses of a run are held back for as many frames as the estimator takes to test for a mirror.
+_HELD_FRAMES = InputConfig().mirror_frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,9 @@ class Step:
             "latency_ms": round(self.latency_ms, 1),
             "bearing": None if result.bearing is None else result.bearing.tolist(),
             "detail": result.detail if isinstance(result, Rejection) else None,
+            "confidence": shown and shown.confidence,
+            "track_id": result.track_id if isinstance(result, Estimate) else None,
+            "bearing_sigma_rad": result.bearing_sigma_rad,
             "page": self.record.page,
         }
 
@@ -52,7 +59,46 @@ class Step:
 def run(
     estimator: Estimator, records: Iterable[tuple[FrameRecord, Pose | None]], full_names: bool = False
 ) -> Iterator[Step]:
-    """Every frame of one source, in order. Its truth is never shown to the estimator."""
+    """Every frame of one source, in order. Its truth is never shown to the estimator.
+
+    It takes a few frames to show that a camera is mirrored. Unlike a live node, a run can then withdraw the
+    poses that those frames got.
+    """
+    steps, held = _steps(estimator, records, full_names), list[Step]()
+    try:
+        for step in steps:
+            if held or isinstance(step.result, Estimate):
+                held = [*(_withdrawn_by(step, earlier) for earlier in held), step]
+            else:
+                yield step
+            if len(held) >= _HELD_FRAMES:
+                break
+    except (KeyboardInterrupt, Exception):
+        yield from held
+        raise
+    yield from held
+    held.clear()
+    yield from steps
+
+
+def _withdrawn_by(step: Step, earlier: Step) -> Step:
+    """A verdict on the camera holds for each frame that came from it."""
+    frame, other = step.record.frame, earlier.record.frame
+    if (
+        step.result.status is Status.BAD_CALIBRATION
+        and isinstance(frame, Frame)
+        and isinstance(other, Frame)
+        and frame.image.shape == other.image.shape
+        and frame.camera.same_as(other.camera)
+    ):
+        outcome = earlier.outcome and replace(earlier.outcome, result=step.result)
+        return replace(earlier, result=step.result, outcome=outcome)
+    return earlier
+
+
+def _steps(
+    estimator: Estimator, records: Iterable[tuple[FrameRecord, Pose | None]], full_names: bool
+) -> Iterator[Step]:
     estimator.reset()
     for record, truth in records:
         frame, started = record.frame, time.perf_counter()

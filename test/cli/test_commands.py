@@ -27,13 +27,12 @@ def test_a_rejected_frame_is_no_error(run, data_folder, tmp_path):
     assert record["position"] is record["orientation"] is record["covariance"] is None
 
 
-def test_a_best_guess_is_given_only_on_request(run, data_folder, bundle_copy):
-    manifest = json.loads((bundle_copy / "manifest.json").read_text())
-    manifest["limits"]["min_size_px"] = 5000
-    (bundle_copy / "manifest.json").write_text(json.dumps(manifest))
-    command = ["estimate", data_folder / "images" / "img000001.jpg", "--model", bundle_copy]
+def test_a_best_guess_is_given_only_on_request(run, data_folder):
+    command = ["estimate", data_folder / "images" / "img000001.jpg", "--min-confidence", 1]
     (plain,), (kept,) = records(run(*command)), records(run(*command, "--keep-rejected"))
-    assert plain["status"] == kept["status"] == "too_small"
+    assert plain["status"] == kept["status"] != "ok"
+    assert plain["confidence"] is None
+    assert 0.9 < kept["confidence"] < 1
     assert (plain["position"], len(kept["position"])) == (None, 3)
 
 

@@ -40,14 +40,20 @@ def test_a_bag_gives_the_librarys_numbers_in_json_and_csv(run, bag, flown, camer
             assert [float(row[key]) for key in ("z", "qw", "cov_25")] == pytest.approx(
                 [result.pose.position[2], result.pose.quaternion[3], result.covariance[2, 5]]
             )
+            expected = [result.confidence, result.track_id, result.bearing_sigma_rad]
+            for written in (record, row):
+                keys = "confidence", "track_id", "bearing_sigma_rad"
+                assert [float(written[key]) for key in keys] == pytest.approx(expected)
+            assert [float(row[f"bearing_{axis}"]) for axis in "xyz"] == pytest.approx(record["bearing"])
 
 
-def test_a_tum_file_holds_accepted_poses_and_can_serve_as_truth(run, bag, flown, tmp_path):
-    run("estimate", bag, "--output", tmp_path / "a.tum")
+def test_a_tum_file_holds_accepted_poses_and_it_or_a_csv_can_serve_as_truth(run, bag, flown, tmp_path):
+    run("estimate", bag, "--output", tmp_path / "a.tum", "--output", tmp_path / "a.csv")
     rows = np.loadtxt(tmp_path / "a.tum")
     assert (rows[:, 0] - START_S).tolist() == [0, 0.5, 1.5]
     assert_pose_near(Pose.from_numbers(rows[2, 1:]), flown[3][1])
-    assert json.loads(run("evaluate", bag, "--truth", tmp_path / "a.tum", "--json").stdout)["score"] < 1e-6
+    for truth in ("a.tum", "a.csv"):
+        assert json.loads(run("evaluate", bag, "--truth", tmp_path / truth, "--json").stdout)["score"] < 1e-6
 
 
 def test_an_mcap_describes_its_own_messages(run, bag, flown, tmp_path):
@@ -60,6 +66,9 @@ def test_an_mcap_describes_its_own_messages(run, bag, flown, tmp_path):
         4,
         4,
     )
+    facts = {one.key: json.loads(one.value.lower()) for one in last["/satpose/status"].status[0].values}
+    assert facts.keys() == {"ambiguous", "confidence", "track_id", "bearing", "bearing_sigma_rad"}
+    assert facts["bearing"][0] == last["/satpose/bearing"].vector.x
     for message in (last["/satpose/pose"], last["/satpose/pose_with_covariance"], *last["/tf"].transforms):
         assert (stamp_to_ns(message.header.stamp), message.header.frame_id) == (nanoseconds(1.5), "optical")
         assert_pose_near(message_to_pose(message), flown[3][1])

@@ -53,8 +53,8 @@ def render(
         )
     lens = read_camera(camera_file) if camera_file else speed_camera()
     camera = Camera(lens.width, lens.height, lens.matrix)
-    if doubt := lens.off_centre():
-        typer.echo(f"satpose: {camera_file}: {doubt}. This set will need --allow-off-centre", err=True)
+    if fault := lens.off_centre():
+        typer.echo(f"satpose: {camera_file}: {fault}. This set will need --allow-off-centre", err=True)
     with reading(output):
         if output.exists() and any(not one.name.startswith(DRAFT_PREFIX) for one in output.iterdir()):
             raise ValueError("this folder is not empty")

@@ -19,7 +19,7 @@ WRONG_RAD, WRONG_SHARE_OF_RANGE = np.radians(10), 0.1
 class Outcome:
     """Errors are those of the best guess. Without one they are π and 1.
 
-    An estimate that is marked ambiguous is held to whichever look-alike of the truth it has allowed for.
+    An ambiguous estimate is held to whichever symmetry-equivalent true pose it has allowed for.
     A frame that the detector never saw has no `detections`.
     """
 

@@ -20,7 +20,7 @@ _UNKNOWN = "not determined"
 LEGEND = (
     "Attitude and position (as a share of range) are median errors, and the score is SPEED's mean, all\n"
     "over accepted frames. Wrong means accepted, yet off by more than 10° or 10% of range. An ambiguous\n"
-    "pose is held to the nearest look-alike of the truth."
+    "pose is held to the nearest symmetry-equivalent true pose."
 )
 
 

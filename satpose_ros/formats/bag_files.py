@@ -74,7 +74,7 @@ class StorageFile:
                 yield entry
         except DAMAGE as error:
             cause = str(error).partition("\n")[0] or "it ends inside a record"
-            self.fault = self.fault or cause + ", in the data that zstd gave" * self._compressed
+            self.fault = self.fault or (f"after zstd expanded it, {cause}" if self._compressed else cause)
 
     def _expanded(self, path: Path) -> Path:
         """The readers need to seek, so a zstd file is expanded into a folder that goes when this does."""

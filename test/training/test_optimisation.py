@@ -8,6 +8,7 @@ from satpose_ros.geometry.cloud import Cloud
 from satpose_ros.networks.dense_loss import DenseLoss
 from satpose_ros.simulation.meshes.tango import tango
 from satpose_ros.training.optimisation.loop import Task, fit
+from satpose_ros.training.optimisation.optimiser import ConvMuon
 from satpose_ros.training.optimisation.process_group import ProcessGroup
 from satpose_ros.training.optimisation.tasks import Initialisation, regression_task
 from satpose_ros.training.optimisation.weights import Weights, canonical_axes
@@ -43,6 +44,18 @@ def test_training_lowers_the_loss_and_resumes_where_it_was_stopped(batches, bund
     done = run(lambda progress: losses.append(progress.loss))
     assert (len(losses), done.samples) == (9 + 8, 16 * 8)
     assert losses[-1] < losses[0] - 0.3
+
+
+@pytest.mark.parametrize("shape", [(24, 216), (96, 32)])
+def test_muons_step_keeps_the_gradients_directions_and_evens_out_their_sizes(shape):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    kernel = torch.zeros(*shape, 1, 1)
+    kernel.grad = (left * torch.logspace(0, -1.5, len(right)) @ right)[..., None, None]
+    ConvMuon([kernel], lr=1, weight_decay=0).step()
+    step = -left.T @ kernel.flatten(1) @ right.T
+    assert (step - torch.eye(len(right))).abs().max() < 0.35
+    assert (step - step.diag().diag()).abs().max() < 0.01
 
 
 def test_weights_serve_the_same_spacecraft_in_another_body_frame_unchanged(batches, bundle):

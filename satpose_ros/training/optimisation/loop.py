@@ -16,9 +16,9 @@ from satpose_ros.training.optimisation.process_group import ProcessGroup
 
 _SAVE_EVERY_S = 60
 # Samples a step, in each process.
-_BATCH = {"cpu": 48, "cuda": 144}
+_BATCH = {"cpu": 32, "cuda": 144}
 # The samples are at their hardest once a network has seen this many of its target.
-_CURRICULUM_SAMPLES, _FIRST_DIFFICULTY = 300_000, 0.15
+_CURRICULUM_SAMPLES, _FIRST_DIFFICULTY = 300_000, 0.1
 _LEAST_RATE_SCALE = 0.15
 
 # From a generator, a size and a difficulty between 0 and 1, to the arguments of a loss module.
@@ -46,7 +46,7 @@ class Task:
     module: nn.Module
     batches: Batches
     earlier_samples: int = 0
-    schedule: Callable[[nn.Module, torch.dtype], Schedule] = default_schedule
+    schedule: Callable[[nn.Module], Schedule] = default_schedule
     batch: int | None = None
 
     def process_batch(self, group: ProcessGroup) -> int:
@@ -76,7 +76,7 @@ def fit(
         torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     )
     module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    schedule = task.schedule(module, torch.bfloat16 if fast_half else torch.float32)
+    schedule = task.schedule(module)
     saved = group.leads and checkpoint.exists() and torch.load(checkpoint, "cpu", weights_only=True)
     progress = _restore(group.from_lead(saved or _state(module, schedule, Progress())), module, schedule)
     first_share, first_seconds, saved_at = progress.share, progress.seconds, progress.seconds

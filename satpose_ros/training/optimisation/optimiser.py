@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import torch
@@ -11,9 +12,8 @@ from torch import Tensor, nn
 class ConvMuon(torch.optim.Optimizer):
     """Momentum whose step is made orthogonal. torch's own Muon takes no convolution kernels."""
 
-    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
+    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
-        self._dtype = dtype
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -21,22 +21,26 @@ class ConvMuon(torch.optim.Optimizer):
             for kernel in group["params"]:
                 momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
                 ahead = kernel.grad.lerp(momentum.lerp_(kernel.grad, 0.1), 0.9).permute(0, 2, 3, 1)
-                step = _orthogonal(ahead.flatten(1).to(self._dtype)).reshape(ahead.shape)
+                step = _orthogonal(ahead.flatten(1)).reshape(ahead.shape)
                 kernel.mul_(1 - group["lr"] * group["weight_decay"])
                 kernel.sub_(step.permute(0, 3, 1, 2), alpha=group["lr"])
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps that bring every singular value near 1."""
+    """Newton-Schulz steps that bring every singular value near 1.
+
+    They run on the Gram matrix, which for a 3×3 kernel is a ninth of the size. That needs float32.
+    """
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
+    gram, factors = matrix @ matrix.T, list[Tensor]()
     for _ in range(4):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
-        )
-    return matrix
+        if factors:
+            gram = factors[-1] @ gram @ factors[-1]
+        factors.append(torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315))
+        factors[-1].diagonal().add_(3.4445)
+    return reduce(torch.mm, [*factors[::-1], matrix])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +56,19 @@ class Schedule:
             optimiser.step()
 
 
-def default_schedule(module: nn.Module, dtype: torch.dtype) -> Schedule:
+def default_schedule(module: nn.Module) -> Schedule:
     convolutions = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d)]
     # Those without a bias are followed by a batch norm. The first sees too few channels to gain.
     inner = [layer.weight for layer in convolutions[1:] if layer.bias is None and layer.groups == 1]
     others = [p for p in module.parameters() if not any(p is kernel for kernel in inner)]
     optimisers = [
-        ConvMuon(inner, lr=0.012, weight_decay=0.03, dtype=dtype),
+        ConvMuon(inner, lr=0.012, weight_decay=0.03),
         torch.optim.AdamW(others, lr=2e-3, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
     ]
     return Schedule(optimisers, lambda steps, share: min(steps / 40, 1, 0.01 + 1.3 * (1 - share)))
 
 
-def paper_schedule(module: nn.Module, dtype: torch.dtype) -> Schedule:
+def paper_schedule(module: nn.Module) -> Schedule:
     """The first paper's, with its 300 epochs spread over the time: 10 to warm up, a tenfold cut every 90."""
     sgd = torch.optim.SGD(module.parameters(), lr=0.1, momentum=0.9)
     return Schedule([sgd], lambda _, share: min(max(300 * share, 1) / 10, 0.1 ** (300 * share // 90)))

@@ -56,7 +56,7 @@ def _of_renders(sources: Sources, draws: Draws, size_px: int, may_be_empty: bool
     planes = warp(draws, relight(draws, pixels, views), warps, size_px) * draws.each(present)[:, None]
     radiance = planes[:, 0].addcmul(backdrops(draws, size_px), 1 - planes[:, 1])
     far = (views["kind"] != Kind.CLOSE_UP) & draws.chance(_ENLARGED_SHARE * np.where(draws.harsh, 0.4, 1))
-    grey = capture(draws, radiance, np.where(far, draws.spread(1.01, 3), 1))
+    grey = capture(draws, radiance, np.where(far, draws.spread(1.01, 2 + draws.difficulty), 1))
     mask, points = _cell_labels(sources, draws, pixels, views, warps, in_frame)
     mask &= draws.tensor(present & (views["kind"] != Kind.DECOY), torch.bool)[:, None]
     return Crops(grey, in_frame, mask, points, views, warps)

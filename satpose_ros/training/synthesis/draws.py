@@ -71,7 +71,7 @@ class Draws:
         if chosen.any():
             yield self.tensor(rows := np.flatnonzero(chosen), torch.long), self.take(rows)
 
-    def sometimes(self, odds: float, harsh: ArrayLike | None = None) -> Iterator[tuple[Tensor, Draws]]:
+    def sometimes(self, odds: ArrayLike, harsh: ArrayLike | None = None) -> Iterator[tuple[Tensor, Draws]]:
         """`where` an effect is on. Harsh samples may have odds of their own, whatever the difficulty."""
-        usual = odds * self.difficulty
+        usual = np.multiply(odds, self.difficulty)
         return self.where(self.chance(usual if harsh is None else np.where(self.harsh, harsh, usual)))

@@ -10,22 +10,24 @@ from satpose_ros.training.synthesis.imaging import blur, pixel_line
 from satpose_ros.training.synthesis.textures import Texture
 from satpose_ros.training.synthesis.views import COVERAGE, DEPTH
 
-_DIM_SHARE = 0.16
+_DIM_SHARE, _STARK_SHARE = 0.14, 0.18
 
 
 def relight(draws: Draws, pixels: Tensor, views: np.ndarray) -> Tensor:
     """Radiance times coverage, and coverage (n, 2, s, s), from the renders' planes."""
     coverage, peak = pixels[:, COVERAGE] / 255, views["peak"] / 255**2
-    diffuse, specular, fill = pixels[:, :3].float().square_().unbind(1)
+    diffuse, specular, fill = pixels[:, :3].to(torch.float32, copy=True).square_().unbind(1)
     # A mirror-like blanket has next to no diffuse light.
     matt = np.where(draws.chance(0.1 * draws.difficulty), draws.spread(0.01, 1), 1)
     sun = diffuse * draws.each(peak[:, 0] * matt) + specular * draws.each(peak[:, 1] * draws.spread(0.3, 3))
     fill = fill * draws.each(peak[:, 2])
 
-    ambient = np.where(draws.harsh, draws.spread(1e-4, 0.006), draws.spread(0.0015, 0.3))
+    # With no Earth to fill them, shadows are black at any exposure.
+    stark = ~draws.harsh & draws.chance(_STARK_SHARE * draws.difficulty)
+    ambient = np.where(draws.harsh | stark, draws.spread(1e-4, 0.006), draws.spread(0.0015, 0.3))
     light = sun.addcmul_(fill, draws.each(ambient))
     _vary_surfaces(draws, light)
-    light *= _exposure(draws, light, coverage)
+    light *= _exposure(draws, light, coverage, stark)
     albedo = (fill / _bright_level(fill, coverage)).clamp_(max=1.5)
     for rows, some in draws.sometimes(0.05, harsh=0.5):
         # Sunlit parts light those beside them.
@@ -56,14 +58,16 @@ def _bright_level(light: Tensor, coverage: Tensor) -> Tensor:
     return ranked.gather(1, on_target.sum(1, keepdim=True) // 10).clamp(min=1e-4)[..., None]
 
 
-def _exposure(draws: Draws, light: Tensor, coverage: Tensor) -> Tensor:
+def _exposure(draws: Draws, light: Tensor, coverage: Tensor, stark: np.ndarray) -> Tensor:
     """Burnt out, very dim, fixed for a white face in the sun, or metered on the target."""
     dim = ~draws.harsh & draws.chance(_DIM_SHARE * draws.difficulty)
-    fixed = ~draws.harsh & ~dim & draws.chance(0.55 - 0.25 * draws.difficulty)
+    fixed = stark | (~draws.harsh & ~dim & draws.chance(0.55 - 0.25 * draws.difficulty))
     level = np.select(
-        [draws.harsh, dim], [draws.spread(1.2, 18), draws.spread(0.025, 0.14)], draws.spread(0.06, 6)
+        [draws.harsh, dim],
+        [draws.spread(1.2, 18), draws.spread(0.025, 0.14)],
+        draws.spread(0.25 - 0.19 * draws.difficulty, 6),
     )
-    gain = draws.spread(0.7, 2)
+    gain = np.where(stark, draws.spread(0.15, 3), draws.spread(0.7, 2))
     least, most = np.select([fixed, draws.harsh], [gain, 1.5], 0), np.where(fixed, gain, 50)
     return (draws.each(level) / _bright_level(light, coverage)).clamp(draws.each(least), draws.each(most))
 
@@ -71,7 +75,7 @@ def _exposure(draws: Draws, light: Tensor, coverage: Tensor) -> Tensor:
 def _add_rim_glints(draws: Draws, light: Tensor, pixels: Tensor, views: np.ndarray) -> None:
     """No real edge is sharp: those on the sun's side shine even where both of their faces are black."""
     backlit = views["sun"][:, 2] > 0.2
-    for rows, some in draws.sometimes(0.15, harsh=np.where(backlit, 0.95, 0.55)):
+    for rows, some in draws.sometimes(np.where(backlit, 0.7, 0.15), harsh=np.where(backlit, 0.95, 0.55)):
         planes = pixels[rows] / 255
         covered, fill = planes[:, COVERAGE], planes[:, 2]
         height = covered * (1.3 - planes[:, DEPTH])

@@ -19,7 +19,8 @@ from satpose_ros.training.synthesis.views import Kind
 
 MOSAIC_PX = 160
 MOSAIC_KINDS = (Kind.WHOLE, Kind.SPRAWLING, Kind.CLOSE_UP, Kind.DECOY, Kind.TIGHT, Kind.WIDE)
-_TILES = 4
+_TILES, _TILE_PX = 4, MOSAIC_PX // 2
+_TILE_CORNERS = _TILE_PX * np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,48 +47,51 @@ class MosaicBatches:
     def _of_renders(self, draws: Draws) -> tuple[Tensor, Tensor, Tensor]:
         """Half are one scene, letterboxed or not. The others are four."""
         rng, count, single = draws.rng, len(draws), draws.chance(0.5)
-        short_sides = np.where(draws.chance(0.6), MOSAIC_PX, rng.integers(88, MOSAIC_PX, count))
-        letterboxes = rng.permuted(np.column_stack([np.full(count, MOSAIC_PX), short_sides]), axis=1)
-        x, y = np.where(single[:, None], letterboxes, rng.integers(48, MOSAIC_PX - 48, (count, 2))).T
-        zero, end = np.zeros(count), np.full(count, MOSAIC_PX)
-        tiles = np.array([[zero, zero, x, y], [x, zero, end, y], [zero, y, x, end], [x, y, end, end]])
-        tiles = tiles.swapaxes(1, 2)
-
+        short_sides = np.where(~single | draws.chance(0.6), MOSAIC_PX, rng.integers(88, MOSAIC_PX, count))
+        sizes = rng.permuted(np.column_stack([np.full(count, MOSAIC_PX), short_sides]), axis=1)
         radiance, boxes = backdrops(draws, MOSAIC_PX), np.zeros((count, _TILES, 4))
-        for slot, tile in enumerate(tiles):
-            for rows, some in draws.where(draws.chance(0.92) & (~single | (slot == 0))):
-                planes, boxes[some.rows, slot] = self._objects(some, tile[some.rows], single[some.rows])
-                radiance[rows] = planes[:, 0].addcmul(radiance[rows], 1 - planes[:, 1])
+        for rows, some in draws.where(single):
+            planes, boxes[single, 0] = self._objects(some, sizes[single], across=1)
+            radiance[rows] = planes[:, 0].addcmul(radiance[rows], 1 - planes[:, 1])
+        for rows, some in draws.where(~single):
+            tiles = some.take(np.arange(len(some)).repeat(_TILES))
+            planes, found = self._objects(tiles, np.full((len(tiles), 2), _TILE_PX), across=2)
+            boxes[~single] = found.reshape(-1, _TILES, 4) + np.tile(_TILE_CORNERS, 2)
+            planes = (
+                planes.unflatten(0, (-1, 2, 2)).permute(0, 3, 1, 4, 2, 5).reshape(-1, 2, MOSAIC_PX, MOSAIC_PX)
+            )
+            radiance[rows] = planes[:, 0].addcmul(radiance[rows], 1 - planes[:, 1])
         enlarged = np.where(single & draws.chance(0.2), rng.uniform(1.01, 2.5, count), 1)
-        in_frame = box_masks(
-            draws, np.where(single[:, None], tiles[0], [0, 0, MOSAIC_PX, MOSAIC_PX]), MOSAIC_PX
-        )
+        in_frame = box_masks(draws, np.hstack([np.zeros((count, 2)), sizes]), MOSAIC_PX)
+        boxes *= (box_area(boxes) > 4)[..., None]
         return capture(draws, radiance, enlarged), in_frame, draws.tensor(boxes)
 
-    def _objects(self, draws: Draws, tiles: np.ndarray, single: np.ndarray) -> tuple[Tensor, np.ndarray]:
-        """A render in each tile (n, 4): its radiance and coverage, and the target's box."""
+    def _objects(self, draws: Draws, sizes: np.ndarray, across: int) -> tuple[Tensor, np.ndarray]:
+        """A render in each tile of `sizes` (n, 2), `across` to a side: its two planes, and its box."""
         rng, count, picked = draws.rng, len(draws), self.sources.pick_renders(draws)
-        views, tile_sizes = self.sources.renders.views[picked], tiles[:, 2:] - tiles[:, :2]
+        views = self.sources.renders.views[picked]
         close, decoy = views["kind"] == Kind.CLOSE_UP, views["kind"] == Kind.DECOY
-        size_px = np.where(single, draws.spread(40, 220), draws.spread(8, 90))
+        size_px = draws.spread(40, 220) if across == 1 else draws.spread(8, 90)
         # A decoy of a few pixels looks the same as the target, so it would only teach doubt.
-        shown = ~(close & ~single) & ~(decoy & (size_px < 25))
+        shown = draws.chance(0.92) & ~(close & (across > 1)) & ~(decoy & (size_px < 25))
         outlines = self.sources.main_body_pixels(views)
         # Long booms fill much of a render, and it is the main body whose size matters.
         zoom = np.where(decoy, 1, (0.55 * RENDER_PX / np.ptp(outlines, axis=1).max(axis=1)).clip(1))
-        scale = np.where(close, tile_sizes.max(axis=1), size_px * zoom) / RENDER_PX
+        scale = np.where(close, sizes.max(axis=1), size_px * zoom) / RENDER_PX
         angle_rad = np.where(close, rng.integers(4, size=count), rng.uniform(0, 4, count)) * np.pi / 2
         aside = (np.where(draws.chance(0.4), 0.45, 0.2) * ~close)[:, None] * rng.uniform(-1, 1, (count, 2))
-        warps = similarity(
-            angle_rad, scale, (RENDER_PX - 1) / 2, tiles[:, :2] + tile_sizes * (0.5 + aside) - 0.5
-        )
+        middles = sizes * (0.5 + aside) - 0.5
+        warps = similarity(angle_rad, scale, (RENDER_PX - 1) / 2, middles)
+        boxes = warped_boxes(warps, outlines).clip(-0.5, np.tile(sizes, 2) - 0.5)
 
-        planes = warp(draws, relight(draws, self.sources.renders.pixels(picked), views), warps, MOSAIC_PX)
-        planes *= box_masks(draws, tiles * shown[:, None], MOSAIC_PX)[:, None]
-        boxes = warped_boxes(warps, outlines).clip(
-            np.tile(tiles[:, :2], 2) - 0.5, np.tile(tiles[:, 2:], 2) - 0.5
-        )
-        return planes, boxes * (shown & ~decoy & (box_area(boxes) > 4))[:, None]
+        # Small objects are relit at half the resolution, for a quarter of the work.
+        pixels = self.sources.renders.pixels(picked)
+        if across > 1:
+            pixels = pixels[..., ::2, :].short() + pixels[..., 1::2, :]
+            pixels = (pixels[..., ::2] + pixels[..., 1::2]) / 4
+        warps = similarity(angle_rad, across * scale, (RENDER_PX / across - 1) / 2, middles)
+        planes = warp(draws, relight(draws, pixels, views), warps, MOSAIC_PX // across)
+        return planes.mul_(draws.each(shown)[:, None]), boxes * (shown & ~decoy)[:, None]
 
     def _of_photos(self, draws: Draws) -> tuple[Tensor, Tensor, Tensor]:
         rng, count, picked = draws.rng, len(draws), self.sources.pick_photos(draws)

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from satpose_ros.cli import (
+    adapt,
     bench,
     calibrate,
     compile_engines,
@@ -33,6 +34,7 @@ app.command()(evaluate.evaluate)
 app.command()(preview.preview)
 app.command()(render.render)
 app.command()(train.train)
+app.command()(adapt.adapt)
 app.command()(pretrain.pretrain)
 app.command()(fleet.fleet)
 app.command()(calibrate.calibrate)

@@ -14,6 +14,7 @@ from satpose_ros.evaluation.metrics import Figures, pose_figures
 from satpose_ros.evaluation.outcomes import Outcome, try_frame
 from satpose_ros.evaluation.tables import table
 from satpose_ros.experiments.closed_set import Entrant, narrowed, stored, trained
+from satpose_ros.formats.atomic import replacing
 from satpose_ros.formats.dataset import Dataset
 from satpose_ros.geometry.camera import speed_camera
 from satpose_ros.simulation.meshes.tango import tango
@@ -39,9 +40,10 @@ def run(folder: Path, entrant: Entrant, images: int, within_deg: float) -> dict[
         model = trained(folder, renders.mesh, entrant, *sets, f"satpose protocol split --images {images}")
         jobs = [partial(_outcomes, model, renders, range(cut + n, images, cores())) for n in range(cores())]
         rough, refined = zip(*(pair for part in run_jobs("testing", jobs) for pair in part), strict=True)
-        result.write_text(
-            json.dumps({"before refinement": _figures(rough), "after refinement": _figures(refined)})
-        )
+        with replacing(result) as draft:
+            draft.write_text(
+                json.dumps({"before refinement": _figures(rough), "after refinement": _figures(refined)})
+            )
     return json.loads(result.read_text())
 
 

@@ -11,6 +11,7 @@ from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.results import Estimate, best_guess
 from satpose_ros.evaluation.tables import table
 from satpose_ros.experiments.closed_set import Entrant, narrowed, stored, trained
+from satpose_ros.formats.atomic import replacing
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, unit
 from satpose_ros.geometry.symmetry import Symmetry
@@ -73,7 +74,8 @@ def run(
             | {"attitude_median_deg": [np.median(one[:, 3])], "accepted": [accepted]}
             for stage, one in zip(STAGES, errors.swapaxes(0, 1), strict=True)
         }
-        result.write_text(json.dumps(figures))
+        with replacing(result) as draft:
+            draft.write_text(json.dumps(figures))
     return json.loads(result.read_text())
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from satpose_ros.formats.atomic import writing
 from satpose_ros.formats.images import write_image
 from satpose_ros.runtime.bundle import ARRAYS, DETECTOR, MESH, POSE, write_manifest
 from satpose_ros.simulation.meshes.files import write_mesh
@@ -50,7 +51,8 @@ def write_draft(config: TrainingConfig, space: Workspace, started: float) -> Non
 
     calibrating_s = max(_CALIBRATING_SHARE * seconds, _MIN_CALIBRATING_S)
     parts = stages(space.work, config.seed, started + seconds - calibrating_s - _EXPORTING_S)
-    run_jobs("training", [partial(_optimise, config, start, space.draft, stage) for stage in parts])
+    with writing(space.work):
+        run_jobs("training", [partial(_optimise, config, start, space.draft, stage) for stage in parts])
     if torchrun_rank() == 0:
         calibrate(space.draft, min(started + seconds - time.time() - 1, calibrating_s), config.held_photos)
 

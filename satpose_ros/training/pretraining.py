@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from satpose_ros.formats.atomic import replacing
+from satpose_ros.formats.atomic import replacing, writing
 from satpose_ros.geometry.cloud import Cloud
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.simulation.meshes.procedural import procedural_spacecraft
@@ -52,7 +52,8 @@ def pretrain(config: PretrainingConfig, space: Workspace, started: float) -> Non
     space.claim({"pretrain": [config.seed, str(config.start)]})
     fill_cache(space.work, config.seed, _RENDERING_SHARE * seconds, _render)
     parts = stages(space.work, config.seed, started + seconds - _EXPORTING_S)
-    run_jobs("training", [partial(_optimise, config, start, space.draft, stage) for stage in parts])
+    with writing(space.work):
+        run_jobs("training", [partial(_optimise, config, start, space.draft, stage) for stage in parts])
     space.publish()
 
 

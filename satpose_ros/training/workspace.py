@@ -62,6 +62,11 @@ class Workspace:
                 )
             self.draft.mkdir(exist_ok=True)
 
+    def discard_if_untrained(self) -> None:
+        """After a refusal, so that a corrected command is not taken for another run."""
+        if not any(self.work.glob("*.pt")):
+            shutil.rmtree(self.work)
+
     def publish(self) -> None:
         """Put the draft's files in the output, all or none. Other files stay, and so does the old card."""
         if torchrun_rank() == 0:

@@ -3,12 +3,33 @@ import pytest
 import torch
 
 from satpose_ros.estimation.regression import centre_from_box
+from satpose_ros.experiments.closed_set import Entrant, trained
 from satpose_ros.experiments.view_grid import nine_metrics, split_grid
+from satpose_ros.formats.dataset import read_dataset
 from satpose_ros.geometry.boxes import box_around, box_centre, box_side
 from satpose_ros.geometry.pose import random_rotation
 from satpose_ros.geometry.view_angles import angle_errors, angles_to_rotation, rotation_to_angles
 from satpose_ros.networks.regression_losses import attitude_loss, pose_loss
+from satpose_ros.runtime.bundle import Bundle
 from satpose_ros.runtime.features import CROP_MARGIN
+from satpose_ros.simulation.meshes.tango import tango
+
+
+def test_a_papers_network_trains_on_a_fixed_set_of_images_alone(
+    data_folder, tmp_path, inline_jobs, monkeypatch
+):
+    monkeypatch.setattr("satpose_ros.training.pipeline._MIN_RENDERING_S", 0)
+    monkeypatch.setattr("satpose_ros.training.pipeline.calibrate", lambda *_: None)
+    images, entrant = read_dataset(data_folder), Entrant("image-only", 0.1, shipped_detector=True)
+    made = Bundle.load(trained(tmp_path, tango(), entrant, images, images, "protocol"))
+    (run,) = made.manifest.training
+    assert (run.sprites, run.photos, run.networks["detector"].samples, made.manifest.crop_px) == (
+        0,
+        4,
+        0,
+        112,
+    )
+    assert run.networks["image-only"].samples > 0
 
 
 def test_an_attitude_and_a_box_give_the_position(bundle):

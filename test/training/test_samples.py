@@ -52,10 +52,8 @@ def test_boxes_are_where_the_shipped_detector_finds_the_target(caches, bundle, s
     network, overlaps = CpuEngine(bundle.detector, (1, 2, MOSAIC_PX, MOSAIC_PX)).run, []
     images, boxes = MosaicBatches(sources(caches[source], MOSAIC_KINDS))(np.random.default_rng(0), 16, 0.3)
     for image, labels in zip(images.contiguous().numpy(), boxes.numpy(), strict=True):
-        found, scores = decode(network(image[None]), bundle.anchors_px, MOSAIC_PX)[:2]
-        overlaps += [
-            box_iou(found[scores > 0.3] - 0.5, box).max(initial=0) for box in labels if box_side(box) > 20
-        ]
+        found, _ = decode(network(image[None]), bundle.anchors_px, MOSAIC_PX, 0.3)
+        overlaps += [box_iou(found - 0.5, box).max(initial=0) for box in labels if box_side(box) > 20]
     assert len(overlaps) > 5
     assert np.median(overlaps) > 0.8
 

@@ -1,5 +1,6 @@
 """One network's training: paced by the clock, shared by a process group, and resumable."""
 
+import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -104,8 +105,10 @@ def fit(
             progress.history.append((progress.samples, progress.loss))
         report(progress)
         if group.leads and (progress.seconds - saved_at > _SAVE_EVERY_S or share >= 1):
-            with replacing(checkpoint) as draft, draft.open("wb") as file:
-                torch.save(_state(module, schedule, progress), file)
+            # Through memory, since torch reports a full disk as an error of its own.
+            torch.save(_state(module, schedule, progress), content := io.BytesIO())
+            with replacing(checkpoint) as draft:
+                draft.write_bytes(content.getbuffer())
             saved_at = progress.seconds
     module.to("cpu").eval()
     return progress

@@ -20,6 +20,8 @@ from satpose_ros.training.synthesis.views import Kind, project
 RENDERS, PHOTOS, TEXTURES = "renders", "photos", "textures"
 
 _PHOTO_SHARE, _HARSH_SHARE = 0.3, 0.42
+# Against the other renders, at full difficulty.
+_RARE_ODDS = {Kind.CLOSE_UP: 0.18, Kind.DECOY: 0.09}
 # Fewer photographs than this get less than the whole share, or they would be learnt by heart.
 _PLENTY_OF_PHOTOS = 400
 
@@ -71,8 +73,12 @@ class Sources:
     def pick_renders(self, draws: Draws) -> np.ndarray:
         """Indices. Easy batches show more of the target's own materials, and fewer close-ups and decoys."""
         views, ends = self.renders.views, np.array([1 - draws.difficulty, draws.difficulty])
-        weights = np.where(views["nominal"], ends @ [3, 0.7], 1)
-        weights *= np.where(np.isin(views["kind"], (Kind.CLOSE_UP, Kind.DECOY)), ends @ [0.35, 1], 1)
+        weights = np.where(views["nominal"], ends @ [3, 0.7], 1.0)
+        rare = np.isin(views["kind"], list(_RARE_ODDS))
+        usual = weights[~rare].sum() or 1
+        for kind, odds in _RARE_ODDS.items():
+            if (chosen := views["kind"] == kind).any():
+                weights[chosen] *= (ends @ [0.35, 1]) * odds * usual / weights[chosen].sum()
         return draws.rng.choice(len(views), len(draws), p=weights / weights.sum())
 
     def pick_photos(self, draws: Draws) -> np.ndarray:

@@ -22,9 +22,9 @@ from satpose_ros.navigation.state import (
     transposed,
 )
 
-# Each model takes the settings' process noise times one of these for force, and one for torque.
-_LEVELS = 8.0 ** -np.arange(4)
-FORCE_LEVELS, TORQUE_LEVELS = np.repeat(_LEVELS, len(_LEVELS)), np.tile(_LEVELS, len(_LEVELS))
+# Each model takes the settings' process noise down by some steps for force, and by some for torque.
+NOISE_STEPS = np.indices((4, 4)).reshape(2, -1).T
+_FORCE_LEVELS, _TORQUE_LEVELS = 8.0**-NOISE_STEPS.T
 INERTIA_SIGMA = 0.3
 # Under the greatest torque, what was learnt of the inertia fades over this time.
 _INERTIA_MEMORY_S = 10.0
@@ -152,7 +152,7 @@ def _tumble(state: State, dt: float, values: np.ndarray, jacobian: np.ndarray) -
     of_rate, of_change = (transposed(times(_BASIS, one[:, None])) for one in (middle, k2))
     by_inertia = -dt * inverse @ (skew(middle) @ of_rate + of_change)
     mean_growth = np.eye(3) + by_rate / 2 + by_rate @ by_rate / 6
-    kept = np.exp(-dt * TORQUE_LEVELS**2 / _INERTIA_MEMORY_S)[:, None]
+    kept = np.exp(-dt * _TORQUE_LEVELS**2 / _INERTIA_MEMORY_S)[:, None]
     values[:, ANGULAR_VELOCITY], values[:, INERTIA] = end, kept * values[:, INERTIA]
     jacobian[:, ANGULAR_VELOCITY, ANGULAR_VELOCITY] += mean_growth @ by_rate
     jacobian[:, ANGULAR_VELOCITY, INERTIA] = mean_growth @ by_inertia
@@ -169,8 +169,8 @@ def _process_noise(
     # A turn of the chaser that nobody measured swings the target across the view on a long arm.
     range_m = np.linalg.norm(state.values[:, POSITION], axis=1)
     arm_m = (1 - increment.felt) * _THRUST_ARM_M if increment else np.maximum(range_m, _THRUST_ARM_M)
-    force = FORCE_LEVELS * np.hypot(settings.acceleration_noise, unmeasured * arm_m)
-    torque = TORQUE_LEVELS * np.hypot(settings.spin_noise, 0 if increment else unmeasured)
+    force = _FORCE_LEVELS * np.hypot(settings.acceleration_noise, unmeasured * arm_m)
+    torque = _TORQUE_LEVELS * np.hypot(settings.spin_noise, 0 if increment else unmeasured)
     noise = np.zeros_like(state.covariance)
     for value, rate, density, axes in (
         (POSITION, VELOCITY, force, np.eye(3)),
@@ -180,7 +180,7 @@ def _process_noise(
         noise[:, value, value], noise[:, rate, rate] = power * dt**3 / 3 * np.eye(3), power * dt * np.eye(3)
         noise[:, value, rate] = power * dt**2 / 2 * axes
         noise[:, rate, value] = transposed(noise[:, value, rate])
-    faded = -np.expm1(-2 * dt * TORQUE_LEVELS**2 / _INERTIA_MEMORY_S)
+    faded = -np.expm1(-2 * dt * _TORQUE_LEVELS**2 / _INERTIA_MEMORY_S)
     noise[:, INERTIA, INERTIA] = INERTIA_SIGMA**2 * faded[:, None, None] * np.eye(5)
     for block, sigma in (
         (GYRO_BIAS, settings.gyro_bias_sigma),

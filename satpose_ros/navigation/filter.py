@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from satpose_ros.geometry.covariance import squared_distance
@@ -38,10 +39,13 @@ from satpose_ros.navigation.state import (
     transposed,
 )
 
-_MODELS = len(dynamics.FORCE_LEVELS)
+_MODELS = len(dynamics.NOISE_STEPS)
 _EVEN = np.full(_MODELS, 1 / _MODELS)
-# How often the motion is expected to change from one model to another.
-_SWITCHES_PER_S = 0.003
+# How often the motion is expected to change to a neighbouring model, and how much rarer each further step is.
+_SWITCHES_PER_S, _RARER = 0.003, 0.02
+_STEPS_APART = cdist(dynamics.NOISE_STEPS, dynamics.NOISE_STEPS, "cityblock")
+_SWITCHING = _SWITCHES_PER_S * _RARER ** (_STEPS_APART - 1) * (_STEPS_APART > 0)
+_SWITCHING -= np.diag(_SWITCHING.sum(axis=0))
 # Innovations are scored by Student's t, so that one poor pose is not taken for a manoeuvre.
 _DEGREES_OF_FREEDOM = 12
 # Before a second pose: the sigmas of the velocity over the range, and of the angular velocity.
@@ -222,8 +226,7 @@ class Filter:
         )
         probabilities = softmax(np.log(self.probabilities) + log_likelihoods)
         # Mixing for the next interval, which is taken to be as long as the last.
-        switch = _SWITCHES_PER_S * np.clip(self.time_s - self.mixed_s, 1e-3, 1)
-        joint = ((1 - switch) * np.eye(_MODELS) + switch / _MODELS) * probabilities
+        joint = (np.eye(_MODELS) + np.clip(self.time_s - self.mixed_s, 1e-3, 1) * _SWITCHING) * probabilities
         probabilities = joint.sum(axis=1)
         state = dynamics.with_possible_inertia(state.mixed(joint / probabilities[:, None]))
         after = replace(self, state=state, probabilities=probabilities, mixed_s=self.time_s)

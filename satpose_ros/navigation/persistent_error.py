@@ -15,8 +15,8 @@ import numpy as np
 from satpose_ros.geometry.covariance import rotate_covariance
 from satpose_ros.geometry.pose import Pose, turn_z_toward, unit
 
-# Of each cause's variance. `benchmarks/persistence.py` measures what is left after a half turn.
-_LASTING = np.array([0.75, *[0.3] * 6])
+# Shares of each cause's variance. They add up to over 1, since the split differs between spacecraft.
+_LASTING, _RENEWING = np.array([[0.95, *[0.45] * 6], [0.25, *[0.75] * 6]])
 # Edges come and go between frames, so this much of even the persistent variance is white.
 _WHITE = 0.05
 # The least weight of the newest covariance in the running mean.
@@ -73,11 +73,11 @@ def error_model(
         _factor(camera_from_target, one) for one in (persistent, mean, covariance - persistent)
     )
     white = fresh @ fresh.T + (own - usual) @ (own - usual).T + _WHITE * own @ own.T
-    return ErrorModel(usual * np.sqrt(1 - _LASTING), own * np.sqrt(_LASTING), white)
+    return ErrorModel(usual * np.sqrt(_RENEWING), own * np.sqrt(_LASTING), white)
 
 
 def by_bias(camera_from_target: Pose, mean: np.ndarray) -> np.ndarray:
-    return _factor(camera_from_target, mean) * np.sqrt(1 - _LASTING)
+    return _factor(camera_from_target, mean) * np.sqrt(_RENEWING)
 
 
 def _factor(camera_from_target: Pose, covariance: np.ndarray) -> np.ndarray:

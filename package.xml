@@ -8,8 +8,6 @@
   <maintainer email="satpose_ros@example.org">The satpose_ros project</maintainer>
   <license>Apache-2.0</license>
 
-  <build_depend>g++</build_depend>
-
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>

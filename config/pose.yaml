@@ -4,6 +4,12 @@
     model: tango
     target_frame: target
     target_scale: 1.0
+    min_confidence: 0.9
+    focal_sigma: 0.005
+    scale_sigma: 0.01
+    readout_time_s: 0.0
+    allow_repeats: false
+    allow_off_centre: false
     backend: auto
     camera_file: ""
     rectified: false

@@ -10,9 +10,17 @@ from launch import LaunchContext, LaunchDescription
 
 # Each of these, when given, overrides the parameter file.
 _TEXTS = ("model", "backend", "camera_file", "stereo_frame", "image_transport", "target_frame", "base_frame")
-_NUMBERS = ("target_scale",)
+_NUMBERS = ("target_scale", "min_confidence", "focal_sigma", "scale_sigma", "readout_time_s")
 _POSES = ("camera_mounting", "dock_frame")
-_FLAGS = ("rectified", "tracking", "publish_tf", "autostart", "use_sim_time")
+_FLAGS = (
+    "rectified",
+    "tracking",
+    "publish_tf",
+    "allow_repeats",
+    "allow_off_centre",
+    "autostart",
+    "use_sim_time",
+)
 
 
 def _number(name: str, text: str) -> float:

@@ -52,6 +52,7 @@ def _filter_and_player(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
     shared: dict[str, str | float] = {name: given[name] for name in ("model", "target_frame") if given[name]}
     shared |= {"target_scale": float(given["target_scale"])} if given["target_scale"] else {}
+    shared |= {"allow_repeats": given["allow_repeats"].lower() == "true"} if given["allow_repeats"] else {}
     node = Node(
         package="satpose_ros",
         executable="filter_node",

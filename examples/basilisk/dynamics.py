@@ -6,11 +6,12 @@ from Basilisk.utilities import SimulationBaseClass, macros
 from scipy.spatial.transform import Rotation
 
 from satpose_ros import Pose
-from satpose_ros.geometry.pose import turn_z_toward
+from satpose_ros.geometry.pose import turn_z_toward, unit
 
 CHASER_KG, CHASER_INERTIA = 150.0, 20.0
 STEP_S = 0.1
 _EARTH_MU, _ORBIT_M = 3.986004418e14, 7.078e6
+ORBIT_RATE = float(np.sqrt(_EARTH_MU / _ORBIT_M**3))
 
 
 class Dynamics:
@@ -55,6 +56,23 @@ class Dynamics:
     @property
     def camera_from_target(self) -> Pose:
         return _pose(self._chaser).inverse() @ _pose(self._target) @ Pose(np.eye(3), -self._centre)
+
+    @property
+    def twist(self) -> np.ndarray:
+        """That pose's rate of change along the target's axes: linear, then angular."""
+        chaser, target = (one.scStateOutMsg.read() for one in (self._chaser, self._target))
+        own, other = _pose(self._chaser), _pose(self._target)
+        turn_rate = own.rotation @ self.turn_rate
+        drift = np.subtract(target.v_BN_N, chaser.v_BN_N) - np.cross(turn_rate, other.position - own.position)
+        angular = target.omega_BN_B - turn_rate @ other.rotation
+        return np.append(drift @ other.rotation - np.cross(angular, self._centre), angular)
+
+    @property
+    def orbit_from_camera(self) -> np.ndarray:
+        """What a star tracker and the chaser's own orbit give."""
+        state = self._chaser.scStateOutMsg.read()
+        radial, normal = unit(np.array(state.r_BN_N)), unit(np.cross(state.r_BN_N, state.v_BN_N))
+        return np.array([radial, np.cross(normal, radial), normal]) @ _pose(self._chaser).rotation
 
     def in_camera(self, direction: np.ndarray) -> np.ndarray:
         return direction @ _pose(self._chaser).rotation

@@ -83,9 +83,9 @@ def result_to_measurement(time_s: float, result: Result, frame_id: str = "") -> 
             branch.covariance,
             branch.persistent_covariance,
             result.look_alikes,
-            getattr(result, "track_id", 0),
+            result.track_id,
             frame_id=frame_id,
         )
-    if result.bearing is None:
+    if result.bearing is None or result.bearing_sigma_rad is None:
         return None
-    return BearingMeasurement(time_s, result.bearing, getattr(result, "bearing_sigma_rad", 0.01), frame_id)
+    return BearingMeasurement(time_s, result.bearing, result.bearing_sigma_rad, frame_id)

@@ -1,5 +1,6 @@
 """`make demo`: the pose node and the filter against the simulator, scored against the truth."""
 
+import logging
 import sys
 import time
 from collections import defaultdict
@@ -23,6 +24,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation, RotationSpline
 from sensor_msgs.msg import Image
 
+from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.formats.ros_messages import message_to_pose, pose_numbers, stamp_to_seconds
 from satpose_ros.geometry.covariance import REGION_95, squared_distance
 from satpose_ros.geometry.pose import Pose
@@ -36,8 +38,7 @@ _TOPICS = {
     "satpose/overlay": Image,
     "odometry": Odometry,
 }
-# A first start with TensorRT builds its engines.
-_PATIENCE_S = 900
+_PATIENCE_S = 180
 _ANIMATION_PX, _ANIMATION_FRAMES = (576, 360), 50
 
 Heard = dict[str, dict[float, Any]]
@@ -48,6 +49,9 @@ def demo(
     output: Annotated[Path, typer.Option(help="Where to leave the animation.")] = Path("demo/overlay.gif"),
 ) -> None:
     """Run the simulator, the pose node and the filter on loopback, and compare the poses with the truth."""
+    # A first start compiles kernels, and builds TensorRT's engines. The flight must not pass meanwhile.
+    logging.basicConfig(format="%(message)s")
+    Estimator()
     isolate()
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     observer = Node("demo")
@@ -56,7 +60,8 @@ def demo(
         observer.create_subscription(kind, topic, partial(_keep, heard[topic]), 50)
     try:
         with (
-            node_process("pose_node") as pose,
+            # The simulated camera and the spacecraft's size are exact.
+            node_process("pose_node", "-p", "focal_sigma:=0.0", "-p", "scale_sigma:=0.0") as pose,
             node_process("simulator_node", "-p", "mesh_error_m:=0.005") as camera,
             node_process("filter_node") as navigation,
         ):

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
 from statistics import median
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -31,10 +32,11 @@ class Health:
         # The latest of each kind since the last report, with its level. A brief one must not go unseen.
         self._faults: dict[str, tuple[bytes, str]] = {}
         self._reported_at, self._heard_at, self._stamp_s = time.monotonic(), -float("inf"), 0.0
-        self.enter("unconfigured", None)
+        self.enter("unconfigured")
 
-    def enter(self, state: str, backend: Backend | None) -> None:
-        self._state, self._backend = state, backend
+    def enter(self, state: str, backend: Backend | None = None, warnings: Sequence[str] = ()) -> None:
+        """`warnings` stand for as long as the model is loaded."""
+        self._state, self._backend, self._warnings = state, backend, [(_WARN, text) for text in warnings]
 
     def heard(self, stamp_s: float, dropped: bool) -> None:
         with self._lock:
@@ -75,7 +77,9 @@ class Health:
                 **{name: count for name, count in self._totals.items() if name not in _COUNTS},
                 **{key: median(one[key] for one in latencies_ms) for key in next(iter(latencies_ms), ())},
             }
-            findings = dict.fromkeys([*self._present(now), *self._faults.values()]) or {(_OK, "ok"): None}
+            findings = dict.fromkeys([*self._present(now), *self._warnings, *self._faults.values()]) or {
+                (_OK, "ok"): None
+            }
             self._reported, self._reported_at, self._latencies_ms, self._faults = (
                 self._totals.copy(),
                 now,
@@ -99,6 +103,4 @@ class Health:
             return [(_WARN, f"the node is {self._state}")]
         if self._status is None or now - self._heard_at > _SILENCE_S:
             return [(_WARN, f"no images on {self._topic}")]
-        if self._status != Status.OK:
-            return [(bytes([self._status.level]), self._last_reason)]
-        return [(_WARN, self._backend.why)] if self._backend and self._backend.gpu_unused else []
+        return [] if self._status == Status.OK else [(bytes([self._status.level]), self._last_reason)]

@@ -1,5 +1,7 @@
 """What the pose node publishes for each frame."""
 
+import json
+
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, Vector3Stamped
@@ -59,15 +61,12 @@ class Outputs:
         if result.bearing is not None:
             self._bearing.publish(messages.vector_to_message(header, result.bearing))
         guess = best_guess(result)
-        detail: dict[str, object] = (
-            {"detail": result.detail} if isinstance(result, Rejection) else {"ambiguous": result.ambiguous}
-        )
         status = DiagnosticStatus(
             level=bytes([result.status.level]),
             name=self._name,
             message=result.status.value,
             hardware_id=header.frame_id,
-            values=messages.to_key_values({**detail, **facts, **(guess.evidence if guess else {})}),
+            values=messages.to_key_values({**_summary(result), **facts, **(guess.evidence if guess else {})}),
         )
         self._status.publish(DiagnosticArray(header=header, status=[status]))
 
@@ -76,6 +75,20 @@ class Outputs:
             self._overlay.publish(
                 messages.image_to_message(header, draw_overlay(frame.image, frame.camera, result, edges))
             )
+
+
+def _summary(result: Result) -> dict[str, object]:
+    values: dict[str, object]
+    if isinstance(result, Rejection):
+        values = {"detail": result.detail}
+    else:
+        values = {"ambiguous": result.ambiguous, "confidence": result.confidence, "track_id": result.track_id}
+    if result.bearing is not None:
+        values |= {
+            "bearing": json.dumps(result.bearing.round(8).tolist()),
+            "bearing_sigma_rad": result.bearing_sigma_rad,
+        }
+    return values
 
 
 def _dock_pose(estimate: Estimate, target_from_dock: Pose) -> tuple[Pose, np.ndarray]:

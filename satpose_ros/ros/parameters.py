@@ -9,6 +9,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
 from satpose_ros.errors import SatposeError, first_fault
+from satpose_ros.estimation.config import Settings
 from satpose_ros.formats.stereo import STEREO_FRAME_HELP, StereoFrame
 from satpose_ros.geometry.pose import checked_pose_numbers
 from satpose_ros.navigation.settings import FilterSettings
@@ -29,7 +30,7 @@ class TargetParameters(Parameters):
     target_scale: float = Field(1.0, gt=0, description="A mock-up's size over that of the bundle's mesh.")
 
 
-class PoseParameters(TargetParameters):
+class PoseParameters(Settings, TargetParameters):
     backend: BackendChoice = Field("auto", description="`auto`, `tensorrt`, `tensorrt_int8` or `cpu`.")
     camera_file: str = Field("", description="A calibration file to use instead of `camera_info`.")
     rectified: bool = Field(False, description="Use P, not K and D. Implied by a topic named `image_rect*`.")

@@ -14,6 +14,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from satpose_ros.errors import SatposeError
+from satpose_ros.estimation.config import Settings
 from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.results import Frame, Rejection, Result, Status
 from satpose_ros.estimation.trace import Trace
@@ -27,6 +28,7 @@ from satpose_ros.ros.messages import publisher
 from satpose_ros.ros.newest import NewestWorker
 from satpose_ros.ros.outputs import Outputs
 from satpose_ros.ros.parameters import PoseParameters, declare
+from satpose_ros.ros.priors import Priors
 from satpose_ros.ros.running import STEADY, THROTTLED, forward_logging, run_node
 from satpose_ros.ros.subscriptions import MatchingSubscription
 
@@ -56,6 +58,7 @@ class PoseNode(ManagedNode):
         self._diagnostics = publisher(self, DiagnosticArray, "/diagnostics")
         self.create_timer(1.0, self._publish_diagnostics, clock=STEADY)
         MatchingSubscription(self, PoseStamped, "~/initial_pose", self._on_initial_pose)
+        self._priors = Priors(self)
         self.create_service(Trigger, "~/reset", self._on_reset)
         if self._settings.autostart:
             # Outside the transition, so that a fault ends the process with its one line.
@@ -72,36 +75,42 @@ class PoseNode(ManagedNode):
         except Exception:  # rclpy would swallow it.
             self.get_logger().error(traceback.format_exc())
             return TransitionCallbackReturn.FAILURE
-        self._health.enter("inactive", self._estimator.backend)
+        self._enter("inactive")
         return _SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         estimator = self._estimator
         assert estimator is not None
         self._worker = NewestWorker(lambda arrival: self._process(estimator, *arrival))
-        self._health.enter("active", estimator.backend)
+        self._enter("active")
         self.get_logger().info(f"ready: listening on {self._feed.images.topic}, backend {estimator.backend}")
         return _SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._stop_worker()
-        self._health.enter("inactive", self._estimator.backend if self._estimator else None)
+        self._enter("inactive")
         return _SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._estimator = None
-        self._health.enter("unconfigured", None)
+        self._enter("unconfigured")
         return _SUCCESS
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._stop_worker()
         self._estimator = None
-        self._health.enter("finalized", None)
+        self._enter("finalized")
         return _SUCCESS
 
     def destroy_node(self) -> None:
         self._stop_worker()
         super().destroy_node()
+
+    def _enter(self, state: str) -> None:
+        if self._estimator:
+            self._health.enter(state, self._estimator.backend, _warnings(self._estimator))
+        else:
+            self._health.enter(state)
 
     def _stop_worker(self) -> None:
         if self._worker:
@@ -110,9 +119,12 @@ class PoseNode(ManagedNode):
 
     def _load(self) -> Estimator:
         settings = self._settings
-        estimator = Estimator(settings.model, settings.backend, settings.target_scale, settings.tracking)
-        if estimator.backend.gpu_unused:
-            self.get_logger().warning(estimator.backend.why)
+        tunables = settings.model_dump(include=set(Settings.model_fields))
+        estimator = Estimator(
+            settings.model, settings.backend, settings.target_scale, settings.tracking, **tunables
+        )
+        for warning in _warnings(estimator):
+            self.get_logger().warning(warning)
         return estimator
 
     def _on_image(self, message: Image | CompressedImage) -> None:
@@ -139,7 +151,8 @@ class PoseNode(ManagedNode):
                 self._branch_given = initial_pose is not None
             frame = message_to_frame(message, self._feed.camera)
             if isinstance(frame, Frame):
-                result = estimator.estimate(frame.image, frame.camera, frame.stamp_s)
+                prior = None if self._branch_given else self._priors.for_image(message.header)
+                result = estimator.estimate(frame.image, frame.camera, frame.stamp_s, prior)
                 self._publish_measurement(message.header, frame, result)
                 self._publish(message, result, estimator.trace, arrived_at)
                 self._outputs.publish_overlay(message.header, frame, result, estimator.bundle.edges)
@@ -156,6 +169,8 @@ class PoseNode(ManagedNode):
         if isinstance(measured, PoseMeasurement):
             repeated = np.array_equal(frame.image, self._last_image)
             measured = replace(measured, repeated=repeated, sets_branch=self._branch_given)
+            if self._branch_given:
+                self._priors.ignore_around(measured.time_s)
             self._branch_given, self._last_image = False, frame.image
         self._outputs.publish_measurement(header, measured)
 
@@ -176,6 +191,10 @@ class PoseNode(ManagedNode):
         array = DiagnosticArray(status=[status])
         array.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(array)
+
+
+def _warnings(estimator: Estimator) -> list[str]:
+    return [*estimator.warnings, *([estimator.backend.why] if estimator.backend.gpu_unused else [])]
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import rclpy
 from rclpy.signals import SignalHandlerOptions
 
 from ros_bench import Bench, header
+from satpose_ros import Estimator
 from satpose_ros.ros.messages import image_to_message
 from satpose_ros.ros.sandbox import isolate
 
@@ -22,7 +23,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def ros():
+def ros(bundle):
+    # It compiles the kernels once, so that no node keeps a test waiting.
+    Estimator(bundle, "cpu")
     isolate()
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     yield
@@ -42,4 +45,5 @@ def frame(frames):
 
 @pytest.fixture
 def calibrated(data_folder):
-    return "-p", f"camera_file:={data_folder / 'camera.json'}"
+    """These tests send one image many times."""
+    return "-p", f"camera_file:={data_folder / 'camera.json'}", "-p", "allow_repeats:=true"

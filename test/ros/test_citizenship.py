@@ -107,3 +107,12 @@ def test_a_parameter_file_from_windows_overrides_the_quality_of_service(bench, t
         lambda: bench.node.get_publishers_info_by_topic(f"{bench.namespace}/satpose/overlay")
     )
     assert offer.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+
+
+def test_a_first_start_logs_its_compiling_and_stops_when_told(bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    process = bench.start("pose_node")
+    bench.until(lambda: re.search(r"\[WARN\] .*\.satpose\]: first start: compiling", bench.log.read_text()))
+    process.terminate()
+    assert process.wait(60) == 0
+    assert not re.search("Traceback|ready:", bench.log.read_text())

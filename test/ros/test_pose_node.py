@@ -1,3 +1,4 @@
+import json
 import signal
 
 import cv2
@@ -5,20 +6,25 @@ import numpy as np
 import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
+from lifecycle_msgs.srv import GetState
+from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
 
 from checks import assert_pose_near, with_half_turn
 from ros_bench import header, values
-from satpose_ros import Pose
+from satpose_ros import Estimator, Pose
 from satpose_ros.formats.ros_messages import message_to_pose
 from satpose_ros.geometry.covariance import invert_covariance
 from satpose_ros.ros.measurement_message import message_to_measurement
-from satpose_ros.ros.messages import camera_to_info, image_to_message, pose_to_message
+from satpose_ros.ros.messages import camera_to_info, covariance_to_message, image_to_message, pose_to_message
 from satpose_ros.ros.parameters import PoseParameters
+from satpose_ros.runtime.bundle import write_manifest
+from satpose_ros.runtime.manifest import Calibration
 
 DOCK = [0.3, -0.2, 0.5, 0.5, 0.5, 0.5, 0.5]
 
@@ -28,12 +34,12 @@ def info(camera):
     return camera_to_info(header(), camera)
 
 
-def test_a_frame_gives_the_librarys_numbers_on_every_topic(bench, frame, info, estimator, frames, camera):
+def test_a_frame_gives_the_librarys_numbers_on_every_topic(bench, frame, info, bundle, frames, camera):
     bench.listen("satpose/overlay", Image)
-    bench.start_pose_node("-p", f"dock_frame:={DOCK}")
+    bench.start_pose_node("-p", f"dock_frame:={DOCK}", "-p", "scale_sigma:=0.03")
     bench.send_info(info)
     assert bench.show(frame).message == "ok"
-    expected = estimator.estimate(frames[0][0], camera)
+    expected = Estimator(bundle, "cpu", scale_sigma=0.03).estimate(frames[0][0], camera)
 
     for topic in ("pose", "pose_with_covariance", "bearing", "status", "overlay"):
         assert bench.answer(topic).header == frame.header
@@ -47,6 +53,13 @@ def test_a_frame_gives_the_librarys_numbers_on_every_topic(bench, frame, info, e
     )
     assert bench.answer("bearing").vector.x == pytest.approx(expected.bearing[0])
     assert bench.answer("overlay").encoding == "rgb8"
+
+    status = values(bench.answer("status").status[0])
+    assert (float(status["confidence"]), float(status["bearing_sigma_rad"])) == pytest.approx(
+        (expected.confidence, expected.bearing_sigma_rad), rel=1e-3
+    )
+    assert json.loads(status["bearing"]) == pytest.approx(expected.bearing, abs=1e-7)
+    assert status["track_id"] == str(expected.track_id)
 
     measured = message_to_measurement(bench.answer("measurement"))
     assert measured.pose.step_to(expected.pose) == pytest.approx(0, abs=1e-9)
@@ -67,8 +80,13 @@ def test_a_frame_gives_the_librarys_numbers_on_every_topic(bench, frame, info, e
     assert [one.name for one in described if one.description and one.read_only] == names
 
 
-def test_bad_frames_give_reasons_and_no_pose_and_the_node_goes_on(bench, frame, info, frames):
-    process = bench.start_pose_node()
+def test_bad_frames_give_reasons_and_no_pose_and_the_node_goes_on(
+    bench, frame, info, frames, bundle, bundle_copy
+):
+    write_manifest(bundle_copy, bundle.manifest.model_copy(update={"calibration": Calibration(frames=1)}))
+    process = bench.start_pose_node("-p", f"model:={bundle_copy}")
+    assert "not calibrated" in bench.diagnostics().message
+    assert "not calibrated" in bench.log.read_text()
     assert "no images on" in bench.diagnostics().message
     assert bench.show(frame).message == "no_calibration"
     bench.send_info(CameraInfo(width=960, height=600))
@@ -96,6 +114,11 @@ def test_bad_frames_give_reasons_and_no_pose_and_the_node_goes_on(bench, frame, 
         "match_ms",
         "refine_ms",
     } <= report.keys()
+    noisy = np.random.default_rng(0).normal(frames[0][0] + 8.0, 2).clip(0, 255).astype(np.uint8)
+    assert (
+        "frozen"
+        in [values(bench.show(image_to_message(header(), noisy))).get("detail", "") for _ in range(5)][-1]
+    )
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 0
     assert "Traceback" not in bench.log.read_text()
@@ -113,9 +136,9 @@ def test_a_best_effort_camera_is_heard(bench, frame, calibrated):
     bench.until(lambda: values(bench.diagnostics())["image_reliability"] == "best_effort")
 
 
-def test_the_newest_frame_wins_and_drops_are_counted(bench, frame, calibrated):
+def test_the_newest_frame_wins_and_a_reset_or_time_going_back_drops_the_track(bench, frame, calibrated):
     bench.start_pose_node(*calibrated, qos=50)
-    for seconds in range(29):
+    for seconds in range(1, 30):
         frame.header = header(10 * seconds)
         bench.images.publish(frame)
     assert bench.show(frame, seconds=1000).message == "ok"
@@ -124,10 +147,7 @@ def test_the_newest_frame_wins_and_drops_are_counted(bench, frame, calibrated):
     report = values(bench.diagnostics())
     assert int(report["dropped_frames"]) == int(report["received_frames"]) - processed > 0
 
-
-def test_the_track_is_dropped_by_the_service_and_by_time_going_back(bench, frame, calibrated):
-    bench.start_pose_node(*calibrated)
-    assert [values(bench.show(frame))["tracked"] for _ in range(2)] == ["False", "True"]
+    assert values(bench.show(frame))["tracked"] == "True"
     assert bench.call(Trigger, "satpose/reset").success
     assert [values(bench.show(frame))["tracked"] for _ in range(2)] == ["False", "True"]
     looped = bench.show(frame, seconds=3)
@@ -148,15 +168,16 @@ def test_remapping_the_image_brings_compression_latched_info_and_rectification(b
     assert_pose_near(message_to_pose(bench.answer("pose").pose), truth)
 
 
-def test_a_binned_region_gives_the_pose_of_the_full_frame(bench, frames, info):
+def test_a_binned_region_of_a_right_camera_gives_the_pose_in_the_left_ones_frame(bench, frames, info):
     image, truth = frames[0]
     info.binning_x = info.binning_y = 2
     info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height = 40, 20, 900, 560
+    info.p[3] = -0.4 * info.p[0]
     part = cv2.resize(image[20:580, 40:940], (450, 280), interpolation=cv2.INTER_AREA)
-    bench.start_pose_node()
+    bench.start_pose_node("-p", "stereo_frame:=left")
     bench.send_info(info)
     assert bench.show(image_to_message(header(), np.dstack([part] * 3))).message == "ok"
-    assert_pose_near(message_to_pose(bench.answer("pose").pose), truth)
+    assert_pose_near(message_to_pose(bench.answer("pose").pose), truth.moved(0.4 * np.eye(6)[0]))
 
 
 @pytest.mark.parametrize(
@@ -180,18 +201,58 @@ def test_a_bad_parameter_stops_a_node_with_one_line(bench, node, arguments, caus
     assert cause in line
 
 
-def test_a_symmetric_mock_up_follows_the_initial_pose(bench, frame, frames, calibrated, bundle_copy):
+def test_a_symmetric_mock_up_and_its_filter_follow_the_initial_pose(
+    bench, frame, frames, calibrated, bundle_copy
+):
     model, truth = with_half_turn(bundle_copy, "exact"), frames[0][1]
     starts = bench.node.create_publisher(PoseStamped, "satpose/initial_pose", 1)
-    bench.start_pose_node(*calibrated, "-p", f"model:={model}", "-p", "target_scale:=0.5")
-    bench.until(starts.get_subscription_count)
+    clock, odometry = (
+        bench.node.create_publisher(Clock, "/clock", 1),
+        bench.listen("filter/branch_odometry", Odometry),
+    )
+    shared = "-p", f"model:={model}", "-p", "target_scale:=0.5"
+    bench.start("filter_node", *shared, "-p", "use_sim_time:=true")
+    bench.start_pose_node(*calibrated, *shared)
+    bench.until(lambda: starts.get_subscription_count() and odometry.get_publisher_count())
+    bench.until(lambda: bench.node.count_subscribers(f"{bench.namespace}/satpose/measurement") == 2)
     for count, turn in enumerate((np.eye(3), np.diag([-1, -1, 1])), 1):
         wanted = Pose(truth.rotation @ turn, truth.position / 2)
         starts.publish(pose_to_message(header(), wanted))
         bench.until(lambda count=count: bench.log.read_text().count("nearest to the initial") == count)
-        assert values(bench.show(frame))["ambiguous"] == "True"
-        assert_pose_near(message_to_pose(bench.answer("pose").pose), wanted)
+        for _ in range(3):
+            assert values(bench.show(frame))["ambiguous"] == "True"
+            assert_pose_near(message_to_pose(bench.answer("pose").pose), wanted)
         assert max(bench.answer("pose_with_covariance").pose.covariance) > 1
+        bench.until(
+            lambda n=str(count): (one := bench.diagnostics("filter")) and values(one).get("used_poses") == n
+        )
+        clock.publish(Clock(clock=header(bench.seconds).stamp))
+        assert_pose_near(message_to_pose(bench.answer("branch_odometry")), wanted)
+        assert max(bench.answer("branch_odometry").pose.covariance) < 0.01
+
+
+def test_a_prior_picks_the_branch_but_is_not_fused(bench, frame, frames, calibrated, bundle_copy):
+    priors, truth = bench.node.create_publisher(PoseWithCovarianceStamped, "satpose/prior", 5), frames[0][1]
+    bench.start_pose_node(*calibrated, "-p", f"model:={with_half_turn(bundle_copy, 'exact')}")
+    bench.until(priors.get_subscription_count)
+
+    def pose_with(pose, frame_id="optical"):
+        """The prior is 3° and 5 cm off, and claims to be exact."""
+        prior = covariance_to_message(
+            header(bench.seconds + 1), pose.moved(np.full(6, 0.03)), 1e-10 * np.eye(6)
+        )
+        prior.header.frame_id = frame_id
+        priors.publish(prior)
+        assert priors.wait_for_all_acked()
+        bench.call(GetState, "satpose/get_state")
+        bench.show(frame)
+        return message_to_pose(bench.answer("pose"))
+
+    turned = Pose(truth.rotation @ np.diag([-1, -1, 1]), truth.position)
+    assert_pose_near(pose_with(truth), truth, 1.5, 1.5)
+    assert_pose_near(pose_with(turned, "base_link"), truth)
+    assert_pose_near(pose_with(turned), turned, 1.5, 1.5)
+    assert "the prior is ignored: it is in frame 'base_link'" in bench.log.read_text()
 
 
 def test_the_first_papers_network_runs_in_the_same_node(bench, frames, calibrated):

@@ -39,6 +39,12 @@ def _has_clock(bag: Path) -> bool:
     return bool(re.search(r"Topic: /clock \|.*Count: [1-9]", listing))
 
 
+def _choose_clock(context: LaunchContext) -> None:
+    """Before any node starts, since launch leaves a starting process running when a later action fails."""
+    given = context.launch_configurations
+    given["clock_options"] = "" if _has_clock(Path(given["bag"]).expanduser()) else "--clock 100"
+
+
 def _end(event: ProcessExited, context: LaunchContext) -> Action | None:
     if context.is_shutdown:
         return None
@@ -61,10 +67,9 @@ def _filter_and_player(context: LaunchContext) -> list[Action]:
         remappings=[(name, given[name]) for name in ("imu", "attitude")],
         output="screen",
     )
-    bag = Path(given["bag"]).expanduser()
-    clock = [] if _has_clock(bag) else ["--clock", "100"]
+    bag, clock = str(Path(given["bag"]).expanduser()), given["clock_options"].split()
     # The delay lets the player's topics connect before the first frame.
-    command = ["ros2", "bag", "play", str(bag), *clock, "--rate", given["rate"], "--delay", "2"]
+    command = ["ros2", "bag", "play", bag, *clock, "--rate", given["rate"], "--delay", "2"]
     waiting = [ExecuteProcess(cmd=command, output="screen")]
 
     def play_when_ready(event: ProcessIO) -> Action | None:
@@ -82,6 +87,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("rate", default_value="1.0", description="Under 1, fewer frames drop."),
             DeclareLaunchArgument("imu", default_value="imu", description="The IMU's topic."),
             DeclareLaunchArgument("attitude", default_value="attitude", description="For orbit_rate."),
+            OpaqueFunction(function=_choose_clock),
             RegisterEventHandler(OnProcessExit(on_exit=_end)),
             IncludeLaunchDescription(str(pose), launch_arguments=[("use_sim_time", "true")]),
             OpaqueFunction(function=_filter_and_player),

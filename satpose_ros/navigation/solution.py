@@ -8,7 +8,7 @@ import numpy as np
 
 from satpose_ros.geometry.covariance import over_branches
 from satpose_ros.geometry.pose import Pose
-from satpose_ros.navigation.dynamics import inertia_tensor
+from satpose_ros.navigation.dynamics import NOISE_STEPS, inertia_tensor
 from satpose_ros.navigation.filter import Filter, point_and_jacobian
 from satpose_ros.navigation.state import (
     ACCELEROMETER_BIAS,
@@ -21,6 +21,18 @@ from satpose_ros.navigation.state import (
     State,
     skew,
 )
+
+# Manoeuvres are smooth, not white, and the model that predicts them best understates its lag behind them.
+# So each model but the quietest hands this share of its weight to the next noisier one.
+_HEDGE = 0.3
+
+
+def _hedging(steps: int) -> np.ndarray:
+    handed = np.array([0, *[_HEDGE] * (steps - 2), 0])
+    return np.diag(1 - handed) + np.diag(handed[1:], 1)
+
+
+_HEDGED = np.kron(*map(_hedging, NOISE_STEPS.max(axis=0) + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +64,7 @@ class Solution:
     @staticmethod
     def of(bank: Filter, symmetries: tuple[Pose, ...]) -> Solution:
         """`symmetries` are the motions of the target's body that lead to its other branches."""
-        state = bank.state.mixed(bank.probabilities[None])
+        state = bank.state.mixed((_HEDGED @ bank.probabilities)[None])
         values, attitude = state.values[0], state.attitude[0]
         covariance = state.covariance[0] + state.sensitivity[0] @ state.sensitivity[0].T
         (position,), (jacobian,) = point_and_jacobian(state, np.zeros(3))

@@ -95,12 +95,14 @@ def _complete(heard: Heard) -> list[float]:
 
 
 def _listen(observer: Node, heard: Heard, frames: int, nodes: Sequence[Popen[bytes]]) -> None:
-    deadline = time.monotonic() + _PATIENCE_S + frames
+    counted, deadline = 0, time.monotonic() + _PATIENCE_S
     with Progress() as progress:
         bar = progress.add_task("estimating poses", total=frames)
         while (done := len(_complete(heard))) < frames:
             if any(node.poll() is not None for node in nodes):
                 sys.exit("satpose: a node stopped early; its message is above")
+            if done > counted:
+                counted, deadline = done, time.monotonic() + _PATIENCE_S
             if time.monotonic() > deadline:
                 sys.exit(f"satpose: only {done} frames came through. Is the loopback interface up?")
             rclpy.spin_once(observer, timeout_sec=0.1)

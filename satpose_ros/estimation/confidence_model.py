@@ -8,12 +8,12 @@ than any it was fitted on.
 
 import math
 from importlib.resources import files
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from satpose_ros.estimation.evidence import Evidence
 from satpose_ros.runtime.provenance import Record
 
-Factor = Literal["fit", "alternative", "visibility", "precision"]
+Factor = Literal["fit", "flip", "tilt", "visibility", "precision"]
 Features = dict[Factor, dict[str, float]]
 WEIGHTS_FILE = "confidence_weights.json"
 
@@ -30,9 +30,18 @@ def score_odds(score: float) -> float:
     return math.log(score / (1 - score))
 
 
+def log_score(score: float) -> float:
+    return math.log(score + 0.01)
+
+
 def features(evidence: Evidence) -> Features:
     e = evidence
-    edges, score, unseen = edge_strength(e.edge_log_odds), score_odds(e.correspondence_score), 1 - e.in_view
+    edges, score, coverage = (
+        edge_strength(e.edge_log_odds),
+        score_odds(e.correspondence_score),
+        score_odds(e.mask_coverage),
+    )
+    unseen = -math.sqrt(1 - e.in_view)
     return {
         "fit": {
             "score": score,
@@ -40,29 +49,38 @@ def features(evidence: Evidence) -> Features:
             "edges": edges,
             "quality": e.edge_quality,
             "support": math.sqrt(max(e.edge_support, 0)),
-            "coverage": score_odds(e.mask_coverage),
             "prior_cost": -math.log1p(max(e.prior_cost, 0)),
             "mesh_error": -max(e.mesh_error, 0.5),
         },
-        "alternative": {
-            "score": score - score_odds(e.alternative_score),
-            "edges": edges - edge_strength(e.alternative_edge_log_odds),
+        "flip": {
+            "score_lead": log_score(e.correspondence_score) - log_score(e.flip.correspondence_score),
+            "edge_lead": e.flip.edge_lead,
+            "shape_score": e.shape_score,
+            "unseen": unseen,
+        },
+        "tilt": {
+            "score_lead": log_score(e.correspondence_score) - log_score(e.tilt.correspondence_score),
+            "edge_lead": e.tilt.edge_lead,
+            "edges": edges,
         },
         "visibility": {
-            "unseen": -math.sqrt(unseen),
+            "unseen": unseen,
             "size": -e.size_rad,
-            "coverage": score_odds(e.mask_coverage),
+            "coverage": coverage,
             "score": score,
             "edges": edges,
             "quality": e.edge_quality,
-            "prior_share": -e.prior_share,
         },
         "precision": {
             "attitude_sigma": -math.log(e.attitude_sigma + 0.005),
             "position_sigma": -math.log(e.position_sigma + 0.002),
+            "rough_attitude_sigma": -math.log(e.rough_attitude_sigma + 0.005),
+            "correction": -math.log(e.correction_rad + 0.03),
             "size": math.log(min(e.size_px, 200)),
             "edges": edges,
-            "score": score,
+            "shape_score": score_odds(e.shape_score),
+            "coverage": coverage,
+            "unseen": unseen,
             "prior_share": -e.prior_share,
         },
     }
@@ -87,26 +105,39 @@ class Linear(Record):
         return self.bias + sum(weight * values[name] for name, weight in self.weights.items())
 
 
-class ConfidenceModel(Record):
-    """`log_trust` is the log of the factor by which a fit's σ falls short of its errors."""
+class Assessment(NamedTuple):
+    """A fit's covariance is divided by the square of `trust`. `alternative_odds` are against the pose."""
 
+    confidence: float
+    weakest: Factor
+    trust: float
+    alternative_odds: float
+
+
+class ConfidenceModel(Record):
     factors: dict[Factor, Linear]
     log_trust: Linear
 
-    def log_odds(self, evidence: Evidence) -> dict[Factor, float]:
-        """Of each factor."""
+    def assess(self, evidence: Evidence, offset: float = 0.0) -> Assessment:
+        """A bundle's `offset` is added to the log odds of the product. Evidence that holds NaN gives 0."""
         values = features(evidence)
-        odds = {name: factor(values[name]) for name, factor in self.factors.items()}
-        odds["alternative"] += evidence.prior_log_odds
-        return odds
+        leads = {"flip": evidence.flip.prior_lead, "tilt": evidence.tilt.prior_lead}
+        against = {
+            name: math.exp(min(-factor(values[name]) - leads.get(name, 0), 50))
+            for name, factor in self.factors.items()
+        }
+        odds = math.prod(1 + one for one in against.values()) - 1
+        return Assessment(
+            confidence=1 / (1 + odds * math.exp(-offset)) if odds >= 0 else 0.0,
+            weakest=max(against, key=against.__getitem__),
+            trust=math.exp(min(max(self.log_trust(spread_features(evidence)), -3), 0)),
+            alternative_odds=against["flip"] + against["tilt"],
+        )
 
     def rank(self, score: float, edge_log_odds: float) -> float:
         """A hypothesis's log odds against the others of its frame, up to a constant."""
-        values = {"score": score_odds(score), "edges": edge_strength(edge_log_odds)}
-        return self.factors["alternative"](values)
-
-    def trust(self, evidence: Evidence) -> float:
-        return math.exp(min(max(self.log_trust(spread_features(evidence)), -3), 0))
+        weights = self.factors["flip"].weights
+        return weights["score_lead"] * log_score(score) + weights["edge_lead"] * edge_strength(edge_log_odds)
 
 
 class ConfidenceModels(Record):
@@ -120,9 +151,3 @@ class ConfidenceModels(Record):
         return ConfidenceModels.model_validate_json(
             files("satpose_ros.estimation").joinpath(WEIGHTS_FILE).read_bytes()
         )
-
-
-def probability(log_odds: dict[Factor, float], offset: float = 0.0) -> float:
-    """The product of the factors, with a bundle's `offset` added to its log odds. NaN gives 0."""
-    against = math.prod(1 + math.exp(min(-odds, 50)) for odds in log_odds.values()) - 1
-    return 1 / (1 + against * math.exp(-offset)) if against >= 0 else 0.0

@@ -60,8 +60,10 @@ class RegionConfig(NamedTuple):
     same_box_iou: float = 0.8
     # These bound the cost of a frame.
     max_checked_boxes: int = 3
-    max_forward_passes: int = 10
-    max_fits: int = 4
+    max_forward_passes: int = 13
+    max_fits: int = 3
+    # The detector's fine pass counts as this many forward passes.
+    fine_pass_cost: int = 4
 
 
 class NetworkConfig(NamedTuple):
@@ -114,11 +116,11 @@ class EdgeConfig(NamedTuple):
     segment_samples: int = 10
     segment_px: float = 48.0
     # It is sampled along at most this many normals.
-    profiles: int = 6
+    profiles: int = 8
     min_segments: int = 8
     max_segments: int = 400
     # A strut or stripe that is thinner than this is not looked for.
-    min_width_px: float = 2.0
+    min_width_px: float = 2.5
     # Parallel edges nearer than this blur into one.
     merge_px: float = 4.0
     # Image noise is correlated over this length.
@@ -138,22 +140,24 @@ class RefinementConfig(NamedTuple):
     coarse_px: float = 240.0
     fine_px: float = 560.0
     search_px: int = 14
-    coarse_starts: int = 48
-    fine_starts: int = 16
-    tracking_starts: int = 8
-    annealing_rounds: int = 7
-    # Coarse minima further apart than this see different edges, so each of a few gets a fine search
-    # of its own.
-    cluster_rad: float = radians(2.5)
-    clusters: int = 3
+    coarse_starts: int = 24
+    fine_starts: int = 8
+    tracking_starts: int = 5
+    annealing_rounds: int = 5
     # Minima that are this far behind the best, in log odds, are dropped.
     dropped_log_odds: float = 14.0
     # The coarse scale is skipped if the outline lies within this share of its size from the track's.
     near_track: float = 0.025
     # How many near-symmetric twins of the best fit are refined too.
-    near_symmetric_fits: int = 2
+    near_symmetric_fits: int = 3
+    # One that lies within this of a fit already made is not.
+    same_fit_rad: float = radians(2.5)
     # Attitudes further apart than this are alternative hypotheses, not one answer told twice.
     alternative_rad: float = radians(12)
+    # One that is further off than this is a flip, and a nearer one a tilt.
+    flip_rad: float = radians(50)
+    # The most, in log odds, that the user's prior counts against a hypothesis.
+    prior_log_odds: float = 5.0
     # The log odds, and the share of the best branch's, by which the edges must rule out a declared symmetry.
     ruled_out_log_odds: float = 8.0
     ruled_out_share: float = 0.06
@@ -203,8 +207,8 @@ class TrackConfig(NamedTuple):
     branch_jump_rad: float = radians(60)
 
 
-class ConfidenceConfig(NamedTuple):
-    """None of these accepts or rejects a pose but the last: the others name the reason."""
+class ReasonConfig(NamedTuple):
+    """These name the reason for a rejection, and never cause one."""
 
     # Without a pose, a box counts as the target if the detector or the pose network is this sure.
     seen_box_score: float = 0.75
@@ -212,10 +216,8 @@ class ConfidenceConfig(NamedTuple):
     unrecognised_score: float = 0.3
     small_px: float = 45.0
     close_rad: float = 0.63
-    # The 1σ error of a bearing from a box, as a share of its side.
-    box_sigma: float = 0.15
-    # The most, in log odds, that a prior counts against a hypothesis.
-    prior_log_odds: float = 5.0
+    # The 1σ error of a bearing without a pose, as a share of the target's size.
+    bearing_sigma: float = 0.15
 
 
 class Config(NamedTuple):
@@ -227,4 +229,4 @@ class Config(NamedTuple):
     refinement: RefinementConfig = RefinementConfig()
     covariance: CovarianceConfig = CovarianceConfig()
     track: TrackConfig = TrackConfig()
-    confidence: ConfidenceConfig = ConfidenceConfig()
+    reasons: ReasonConfig = ReasonConfig()

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.config import Config
 from satpose_ros.estimation.correspondences import CorrespondenceDecoder, Correspondences
 from satpose_ros.estimation.pnp import PnP
 from satpose_ros.estimation.pose_network import Hypothesis, PoseNetwork, Prediction, Score
-from satpose_ros.estimation.regions import Budget, Region, view_of_pose
+from satpose_ros.estimation.regions import Region, view_of_pose
 from satpose_ros.estimation.results import Frame
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.geometry.symmetry import Symmetry

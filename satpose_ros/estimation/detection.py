@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from scipy.special import expit, logit
 
+from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.config import RegionConfig
 from satpose_ros.geometry.boxes import box_centre, box_iou, box_side, clip_box
 from satpose_ros.runtime.engine import Engine
@@ -28,21 +29,26 @@ class Detector:
     def __init__(self, search: Engine, close: Engine, anchors_px: np.ndarray, config: RegionConfig) -> None:
         self._search, self._close, self._anchors_px, self._config = search, close, anchors_px, config
 
-    def find(self, image: np.ndarray) -> Iterator[list[Detection]]:
+    def find(self, image: np.ndarray, budget: Budget) -> Iterator[list[Detection]]:
         """Lists of boxes, best first. A large, clear target is offered after one coarse pass.
 
         The last list costs several times as much: it is from a fine pass, and a second one round each box.
         """
+        config = self._config
+        if not budget.spend(1, keeping=1):
+            return
         coarse = self._run(self._close, CLOSE_SHAPE, image)
-        if clear := [one for one in coarse if one.score > self._config.clear_score]:
+        if clear := [one for one in coarse if one.score > config.clear_score]:
             yield clear
+        if not budget.spend(config.fine_pass_cost, keeping=2):
+            yield coarse
+            return
         checked: list[Detection] = []
         for rough in suppress(self._run(self._search, SEARCH_SHAPE, image) + coarse)[
-            : self._config.max_checked_boxes
+            : config.max_checked_boxes
         ]:
-            checked.append(self._second_pass(image, rough))
-            if checked[-1].score > self._config.sure_score:
-                break
+            if not (checked and checked[-1].score > config.sure_score) and budget.spend(1, keeping=1):
+                checked.append(self._second_pass(image, rough))
         yield suppress(checked)
 
     def _second_pass(self, image: np.ndarray, rough: Detection) -> Detection:

@@ -8,15 +8,16 @@ from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
 from satpose_ros.errors import SatposeError, first_fault
+from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.confidence import Confidence
-from satpose_ros.estimation.confidence_model import ConfidenceModels
 from satpose_ros.estimation.config import Config, Settings
 from satpose_ros.estimation.dense import DenseNetwork
 from satpose_ros.estimation.detection import CLOSE_SHAPE, SEARCH_SHAPE, Detector
 from satpose_ros.estimation.evidence import Verdict
 from satpose_ros.estimation.hypotheses import HypothesisFitter, TrackPrediction
 from satpose_ros.estimation.input_checks import InputChecks, MirrorCheck, checked_prior
-from satpose_ros.estimation.regions import Budget, Region, Regions
+from satpose_ros.estimation.reasons import with_bearing
+from satpose_ros.estimation.regions import Region, Regions
 from satpose_ros.estimation.regression import RegressionNetwork
 from satpose_ros.estimation.results import Estimate, Frame, Prior, Rejection, Result, Status
 from satpose_ros.estimation.symmetry import BranchKeeper
@@ -70,7 +71,7 @@ class Estimator:
             pose, bundle, config
         )
         self._fitter = HypothesisFitter(bundle, self.settings.readout_time_s, config)
-        self._confidence = Confidence(bundle, self.settings, config, ConfidenceModels.shipped())
+        self._confidence = Confidence(bundle, self.settings, config)
         self._track, self._branches = Track(bundle, config), BranchKeeper(bundle.symmetry, config.track)
         self._checks, self._mirrored = InputChecks(self.settings, config.inputs), MirrorCheck(config.inputs)
         self._thread_pools = ThreadpoolController().select(user_api="blas")
@@ -103,7 +104,7 @@ class Estimator:
         if evidence and result.bearing is not None:
 
             def gain(mirrored: Frame) -> float:
-                return self._confidence.gain(evidence, self._search(mirrored, None, None, Trace()).evidence)
+                return -self._confidence.lead(evidence, self._search(mirrored, None, None, Trace()).evidence)
 
             result = self._mirrored(frame, self.trace.detections is not None, gain) or result
         if not (isinstance(result, Estimate) and evidence):
@@ -119,7 +120,7 @@ class Estimator:
     def _search(self, frame: Frame, forecast: Forecast | None, prior: Prior | None, trace: Trace) -> Verdict:
         budget = Budget(self._config.regions.max_forward_passes, self._config.regions.max_fits)
         rejected = [Verdict(Rejection(Status.NO_TARGET, "nothing in the frame looks like the target"))]
-        for region in self._regions(frame, forecast, prior, trace):
+        for region in self._regions(frame, forecast, prior, budget, trace):
             verdict = self._examine(frame, region, forecast, prior, budget, trace)
             if region.kind == "edges":
                 if forecast and self._track.edges_hold(forecast, verdict):
@@ -127,7 +128,7 @@ class Estimator:
             elif isinstance(verdict.result, Estimate):
                 return verdict
             else:
-                rejected.append(self._confidence.with_bearing(frame.camera, verdict, region.detection))
+                rejected.append(with_bearing(frame.camera, verdict, region.detection, self._config.reasons))
             if min(budget.forward_passes, budget.fits) <= 0:
                 break
         return max(rejected, key=Verdict.promise)
@@ -154,7 +155,7 @@ class Estimator:
             fits = self._confidence.ranked(self._fitter.fit(frame, prediction, forecast, budget), prior)
             if not fits:
                 return Verdict(Rejection(Status.POOR_FIT, "no pose of the target fits what is in the region"))
-            fits[0], branches = self._fitter.open_branches(frame, prediction, fits[0])
+            fits[0], branches = self._fitter.open_branches(frame, fits[0])
         evidence = self._confidence.evidence(frame, prediction, fits, prior)
         verdict = self._confidence.judge(
             frame, fits[0], evidence.carrying(carried) if carried else evidence, forecast

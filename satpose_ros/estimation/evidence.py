@@ -1,51 +1,65 @@
 """What is known for and against one pose."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from satpose_ros.estimation.results import Result, best_guess
 from satpose_ros.geometry.pose import Pose
 
 
+class Alternative(NamedTuple):
+    """The best hypothesis of another attitude, against the chosen one.
+
+    One that was not worth refining has no `edge_lead`. The user's prior favours the chosen one by
+    `prior_lead`.
+    """
+
+    correspondence_score: float = 0.0
+    edge_lead: float = 0.0
+    prior_lead: float = 0.0
+
+
 @dataclass(frozen=True)
 class Evidence:
-    """docs/trust.md defines each of these. An `alternative` is the best hypothesis of another attitude."""
-
     size_px: float
     size_rad: float
+    # The share of the target that is in the frame.
     in_view: float
     correspondence_score: float
     # With that of the poses which a near symmetry leads to.
     shape_score: float
     mask_coverage: float
+    # The share of the model's visible edges that were found in the image.
     edge_support: float
+    # How much better than clutter the edges fit, in all and for each segment that has a clear peak.
     edge_log_odds: float
-    # The edge log odds over the most that these segments could give.
     edge_quality: float
-    # Half the squared Mahalanobis distance from the network's pose to the refined one.
+    # The angle from the network's pose to the refined one, and half their squared Mahalanobis distance.
+    correction_rad: float
     prior_cost: float
-    # How many of the six degrees of freedom the edges left to the rough pose.
+    # How many of the six degrees of freedom the edges left to the network's pose, and that pose's own σ.
     prior_share: float
+    rough_attitude_sigma: float
     # How far the spacecraft seems to be from its mesh, in tolerances.
     mesh_error: float
-    # The fit's own errors, before any calibration: in radians, and as a share of range.
+    # The fit's own σ, before any calibration: in radians, and as a share of range.
     attitude_sigma: float
     position_sigma: float
-    alternative_score: float
-    alternative_edge_log_odds: float
-    # The log odds by which the user's prior favours this pose over the alternative.
-    prior_log_odds: float = 0.0
+    # A flip is far from the chosen attitude. A tilt is near it, as the two solutions of a planar view are.
+    flip: Alternative
+    tilt: Alternative
 
     def carrying(self, checked: "Evidence") -> "Evidence":
         """For a frame that the network did not see, with what it said when it last checked."""
-        lead = checked.edge_log_odds - checked.alternative_edge_log_odds
         return replace(
             self,
             shape_score=checked.shape_score,
+            correction_rad=checked.correction_rad,
             prior_cost=checked.prior_cost,
             prior_share=checked.prior_share,
-            alternative_score=checked.alternative_score,
-            alternative_edge_log_odds=self.edge_log_odds - lead,
-            prior_log_odds=checked.prior_log_odds,
+            rough_attitude_sigma=checked.rough_attitude_sigma,
+            flip=checked.flip,
+            tilt=checked.tilt,
         )
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.config import Config
 from satpose_ros.estimation.pose_network import Hypothesis, Prediction, Score
 from satpose_ros.estimation.refinement import Fit, Refiner, Shutter
-from satpose_ros.estimation.regions import Budget
 from satpose_ros.estimation.results import Frame
 from satpose_ros.estimation.tracking import Forecast
 from satpose_ros.geometry.pose import Pose
@@ -41,33 +41,34 @@ class HypothesisFitter:
         rates = forecast.rates if forecast and self._readout_time_s else None
         shutter = None if rates is None else Shutter(self._readout_time_s, rates)
 
-        def refined(rough: Hypothesis) -> Fit | None:
-            if budget.fits <= 0:
-                return None
-            budget.fits -= rough.measured
-            tracked = self._symmetry.nearest(forecast.pose, rough.pose.rotation) if forecast else None
-            fit = self._refiner.fit(frame, rough, tracked, shutter)
+        def refined(rough: Hypothesis, near: Pose | None) -> Fit | None:
+            fit = self._refiner.fit(
+                frame, rough, near and self._symmetry.nearest(near, rough.pose.rotation), shutter
+            )
             return fit and replace(fit, score=prediction.score(fit.pose))
 
-        worthwhile = [one for one in prediction.hypotheses if one.score.correspondence >= least]
-        fits = [fit for rough in worthwhile if (fit := refined(rough))]
-        if not (fits and worthwhile[0].measured):
+        worthwhile = [one for one in prediction.hypotheses if one.score.correspondence >= least][
+            : budget.fits
+        ]
+        budget.fits -= sum(one.measured for one in worthwhile)
+        fits = [fit for rough in worthwhile if (fit := refined(rough, forecast.pose if forecast else None))]
+        if not (fits and fits[0].rough.measured):
             return fits
         # The solver can miss a near-symmetric twin, or start it so badly that it loses for no fault
         # of its own.
-        best = replace(worthwhile[0], pose=fits[0].pose)
-        twins = [best.moved_by(motion) for motion in self._symmetry.near]
+        best = max(fits, key=lambda one: one.log_odds)
+        twins = [replace(best.rough, pose=best.pose).moved_by(motion) for motion in self._symmetry.near]
         twins = [replace(one, score=prediction.score(one.pose)) for one in twins]
         for twin in sorted(twins, key=lambda one: -one.score.correspondence)[: config.near_symmetric_fits]:
             fresh = all(
-                self._symmetry.angle_between(twin.pose, one.pose) > config.cluster_rad for one in fits
+                self._symmetry.angle_between(twin.pose, one.pose) > config.same_fit_rad for one in fits
             )
-            if fresh and twin.score.correspondence >= least and (fit := refined(twin)):
-                # It starts where the first fit ended, so it owes what that paid to get there.
-                fits.append(replace(fit, log_odds=fit.log_odds - fits[0].prior_cost))
+            if fresh and twin.score.correspondence >= least and (fit := refined(twin, twin.pose)):
+                # It starts where the best fit ended, so it owes what that paid to get there.
+                fits.append(replace(fit, log_odds=fit.log_odds - best.prior_cost))
         return fits
 
-    def open_branches(self, frame: Frame, prediction: Prediction, best: Fit) -> tuple[Fit, list[Pose]]:
+    def open_branches(self, frame: Frame, best: Fit) -> tuple[Fit, list[Pose]]:
         """The fit moved to the branch that the image favours, and the motions to all that it allows.
 
         Only a declared symmetry can have small differences to go by.
@@ -75,7 +76,7 @@ class HypothesisFitter:
         branches, config = self._symmetry.branches, self._config.refinement
         if not self._symmetry.declared:
             return best, branches
-        rough = replace(prediction.hypotheses[0], pose=best.pose, score=best.score)
+        rough = replace(best.rough, pose=best.pose, score=best.score)
         log_odds = np.array([self._refiner.log_odds(frame, rough.moved_by(motion)) for motion in branches])
         allowed = log_odds > log_odds.max() - max(
             config.ruled_out_log_odds, config.ruled_out_share * log_odds.max()

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from satpose_ros.estimation.regions import Budget, Region
+from satpose_ros.estimation.budget import Budget
+from satpose_ros.estimation.regions import Region
 from satpose_ros.estimation.results import Frame
 from satpose_ros.geometry.covariance import shift_covariance
 from satpose_ros.geometry.pose import Pose

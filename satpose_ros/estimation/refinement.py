@@ -29,6 +29,7 @@ class Fit:
     """
 
     pose: Pose
+    rough: Hypothesis
     from_image: np.ndarray
     from_mesh: np.ndarray
     score: Score
@@ -101,7 +102,7 @@ class Refiner:
             minima = self._coarse_to_fine(problem, rough.searches)
         if not rough.measured:
             problem = replace(problem, information=_UNMEASURED * problem.information)
-        return self._polish(problem, minima, rough.score) if minima else None
+        return self._polish(problem, minima, rough) if minima else None
 
     def log_odds(self, frame: Frame, rough: Hypothesis) -> float:
         """How well a pose fits where it stands."""
@@ -136,18 +137,8 @@ class Refiner:
             )
         if coarse is None:
             return None
-        left, found = coarse.steps, list[_Minima]()
-        for _ in range(config.clusters):
-            if len(left):
-                near = np.linalg.norm(left[:, 3:] - left[0, 3:], axis=1) < config.cluster_rad
-                starts = np.vstack([0.6 * spread[: config.fine_starts], left[near][1:] - left[0]])
-                fine = self._search(problem, coarse.best.moved(left[0]), starts, config.fine_px)
-                left, found = left[~near], found + ([fine] if fine else [])
-        if not found:
-            return None
-        found.sort(key=lambda one: -one.log_odds[0])
-        steps = np.vstack([one.steps + found[0].best.step_to(one.best) for one in found])
-        return _Minima(found[0].best, steps, np.concatenate([one.log_odds for one in found]))
+        starts = np.vstack([0.6 * spread[: config.fine_starts], coarse.steps[1:]])
+        return self._search(problem, coarse.best, starts, config.fine_px)
 
     def _measure(
         self, problem: _Problem, pose: Pose, target_px: float, search_px: int
@@ -182,7 +173,7 @@ class Refiner:
             return None
         return _Minima(pose.moved(steps[order[0]]), steps[order] - steps[order[0]], log_odds[order])
 
-    def _polish(self, problem: _Problem, minima: _Minima, score: Score) -> Fit | None:
+    def _polish(self, problem: _Problem, minima: _Minima, rough: Hypothesis) -> Fit | None:
         pose, edges, config = minima.best, self._edges, self._all
         target_px = self._target_px(problem, self._config.fine_px)
         tolerance_px = (
@@ -204,9 +195,10 @@ class Refiner:
         clear = found[1].share.sum(axis=0) * segments.weight
         return Fit(
             pose.moved(solution.step),
+            rough,
             solution.from_image + mode_spread(minima.steps, minima.log_odds, config.covariance),
             solution.from_mesh,
-            score,
+            rough.score,
             log_odds=float(minima.log_odds[0]),
             quality=float(minima.log_odds[0] / (clear.sum() + 10)),
             support=float(matches[1] @ segments.length_px / segments.length_px.sum()),

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.config import RegionConfig
 from satpose_ros.estimation.detection import Detection, Detector
 from satpose_ros.estimation.results import Frame, Prior
@@ -18,14 +19,6 @@ from satpose_ros.geometry.pose import Pose
 from satpose_ros.geometry.virtual_camera import View, view_of_box, view_of_rays
 from satpose_ros.runtime.bundle import Bundle
 from satpose_ros.runtime.features import CROP_MARGIN
-
-
-@dataclass
-class Budget:
-    """What a frame may still spend."""
-
-    forward_passes: int
-    fits: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +46,7 @@ class Regions:
         self._detector, self._bundle, self._config = detector, bundle, config
 
     def __call__(
-        self, frame: Frame, forecast: Forecast | None, prior: Prior | None, trace: Trace
+        self, frame: Frame, forecast: Forecast | None, prior: Prior | None, budget: Budget, trace: Trace
     ) -> Iterator[Region]:
         """Each is worked out only when the one before it has failed."""
         tracked = [Region("track", forecast.pose)] if forecast else []
@@ -66,7 +59,7 @@ class Regions:
             yield from tracked
 
         expected, examined = prior or forecast, list[np.ndarray]()
-        for detections in trace.timed("detect", self._detector.find(frame.image)):
+        for detections in trace.timed("detect", self._detector.find(frame.image, budget)):
             trace.detections = detections
             for one in self._likeliest_first(detections, frame.camera, expected.pose if expected else None):
                 if all(box_iou(one.box, box) < self._config.same_box_iou for box in examined):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.config import Config, RegressionConfig
 from satpose_ros.estimation.pose_network import Hypothesis, PoseNetwork, Prediction, Score
-from satpose_ros.estimation.regions import Budget, Region
+from satpose_ros.estimation.regions import Region
 from satpose_ros.estimation.results import Frame
 from satpose_ros.geometry.boxes import box_around, box_centre, box_side
 from satpose_ros.geometry.covariance import line_of_sight_covariance

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from satpose_ros.estimation.branches import BranchKeeper
 from scipy.spatial.transform import Rotation
 
 from checks import assert_found, with_half_turn
 from satpose_ros import Estimate, Estimator, Pose
-from satpose_ros.estimation.branches import BranchKeeper
 from satpose_ros.geometry.symmetry import Symmetry, SymmetryAxis
 
 

@@ -1,0 +1,17 @@
+"""The bound on a frame's cost."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Budget:
+    """What a frame may still spend."""
+
+    forward_passes: int
+    fits: int
+
+    def spend(self, forward_passes: int, keeping: int = 0) -> bool:
+        """Take that many forward passes, if `keeping` more would be left."""
+        affordable = self.forward_passes >= forward_passes + keeping
+        self.forward_passes -= forward_passes * affordable
+        return affordable

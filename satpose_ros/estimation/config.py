@@ -59,8 +59,8 @@ class RegionConfig(NamedTuple):
     # A box that overlaps an examined one by more than this is not examined again.
     same_box_iou: float = 0.8
     # These bound the cost of a frame.
-    max_checked_boxes: int = 3
-    max_forward_passes: int = 13
+    max_checked_boxes: int = 2
+    max_forward_passes: int = 12
     max_fits: int = 3
     # The detector's fine pass counts as this many forward passes.
     fine_pass_cost: int = 4
@@ -72,16 +72,11 @@ class NetworkConfig(NamedTuple):
     # A hypothesis under the first, or under the second times the best one's, is not worth more work.
     min_score: float = 0.08
     min_relative_score: float = 0.12
-    # Under this, the crop gets test-time augmentation: all four quarter turns.
-    augment_below: float = 0.92
-    # The same for a pose that agrees with the track.
-    augment_tracked_below: float = 0.7
-    # Under this, a second crop is cut round the best pose, this much wider.
+    # Under this, a second crop is cut round the best pose, this much wider, with test-time augmentation.
     second_crop_below: float = 0.88
     second_crop_margin: float = 1.25
-    # A crop is cut again if the pose puts the target's middle this share of its side away, or its
-    # size off by twice that.
-    recrop_shift: float = 0.06
+    # Over this, a pose that follows from the track's needs neither RANSAC nor a second crop.
+    follow_above: float = 0.7
     # Peaks closer than this many of the cloud's spacings are one peak.
     peak_gap: float = 3.5
     min_peak_mass: float = 0.05
@@ -127,31 +122,29 @@ class EdgeConfig(NamedTuple):
     noise_length_px: float = 2.5
     min_snr: float = 2.5
     # The probability that a segment's own edge is among the peaks, where there are clear ones.
-    detection_probability: float = 0.75
+    detection_probability: float = 0.6
     # Segments of one edge fail together, so each counts for less than one independent measurement.
-    segment_weight: float = 0.7
+    segment_weight: float = 0.5
     # A face seen edge-on piles its edges on one in the image. Those within this of each other share a vote.
-    crowd_px: float = 3.5
+    crowd_px: float = 2.5
 
 
 class RefinementConfig(NamedTuple):
     # The target's size at the working scales: at least the first, and at most the second, then the third.
-    min_px: float = 80.0
+    min_px: float = 140.0
     coarse_px: float = 240.0
     fine_px: float = 560.0
     search_px: int = 14
-    coarse_starts: int = 24
-    fine_starts: int = 8
-    tracking_starts: int = 5
-    annealing_rounds: int = 5
+    coarse_starts: int = 16
+    fine_starts: int = 4
+    tracking_starts: int = 4
+    annealing_rounds: int = 7
     # Minima that are this far behind the best, in log odds, are dropped.
-    dropped_log_odds: float = 14.0
+    dropped_log_odds: float = 10.0
     # The coarse scale is skipped if the outline lies within this share of its size from the track's.
     near_track: float = 0.025
-    # How many near-symmetric twins of the best fit are refined too.
-    near_symmetric_fits: int = 3
-    # One that lies within this of a fit already made is not.
-    same_fit_rad: float = radians(2.5)
+    # A fit that has moved the edges by less than this (RMS) since their search needs no new one.
+    linear_px: float = 2.5
     # Attitudes further apart than this are alternative hypotheses, not one answer told twice.
     alternative_rad: float = radians(12)
     # One that is further off than this is a flip, and a nearer one a tilt.
@@ -159,11 +152,13 @@ class RefinementConfig(NamedTuple):
     # The most, in log odds, that the user's prior counts against a hypothesis.
     prior_log_odds: float = 5.0
     # The log odds, and the share of the best branch's, by which the edges must rule out a declared symmetry.
-    ruled_out_log_odds: float = 8.0
+    ruled_out_log_odds: float = 5.0
     ruled_out_share: float = 0.06
 
 
 class CovarianceConfig(NamedTuple):
+    # The last step takes at most this many segments, the most precise ones: its cost is cubic in them.
+    max_segments: int = 100
     # Two parts of a mesh err alike when they are nearer than this share of its size.
     mesh_correlation: float = 0.2
     # No fit is taken to prove the mesh better than this share of its tolerance.
@@ -174,7 +169,7 @@ class CovarianceConfig(NamedTuple):
     shared_along_edge: float = 0.5
     # The weight of the spread of other minima, and the temperature of their log odds.
     mode_spread: float = 0.3
-    mode_temperature: float = 4.0
+    mode_temperature: float = 3.0
     # A calibration's principal point errs by about this share of what its focal length does.
     principal_point_share: float = 0.2
 
@@ -186,7 +181,7 @@ class TrackConfig(NamedTuple):
     # Between checks by the network, edges alone carry the track while they keep this share of their log odds.
     check_every_s: float = 0.25
     min_edge_share: float = 0.75
-    min_edge_log_odds: float = 30.0
+    min_edge_log_odds: float = 18.0
     max_edge_sigma_rad: float = radians(1.0)
     # The 1σ error of a prediction, across as a share of the diameter, and along as a share of the range.
     sigma_rad: float = radians(1.0)

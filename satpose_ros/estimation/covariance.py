@@ -42,6 +42,9 @@ def solve_correlated(
 ) -> Solution:
     """Generalised least squares, so that a hundred samples of one misplaced edge count as one."""
     used = np.flatnonzero(matches[0] > _MIN_RESPONSIBILITY)
+    if len(used) > config.max_segments:
+        precision = segments.weight[used] * matches[0, used] ** 2 / (matches[3, used] + scale_px**2)
+        used = used[np.argpartition(-precision, config.max_segments)[: config.max_segments]]
     (responsibility, _, offset_px, variance_px2), sample = matches[:, used], segments.sample[used]
     jacobian = segments.jacobian[:, used].astype(float)
     across_px, places, sigma_px, own_px2 = (

@@ -129,7 +129,13 @@ class Estimator:
                 return verdict
             else:
                 rejected.append(with_bearing(frame.camera, verdict, region.detection, self._config.reasons))
-            if min(budget.forward_passes, budget.fits) <= 0:
+            # Once a box is known to hold the target, no other is worth a look.
+            found = (
+                region.detection
+                and verdict.evidence
+                and verdict.evidence.shape_score > self._config.reasons.seen_score
+            )
+            if found or min(budget.forward_passes, budget.fits) <= 0:
                 break
         return max(rejected, key=Verdict.promise)
 

@@ -51,8 +51,11 @@ class Shutter:
 
 @dataclass(frozen=True, eq=False)
 class _Minima:
-    """Local minima, best first, as steps (n, 6) from the `best`."""
+    """Local minima, best first, as steps (n, 6) from the `best`. It is a `step` from where the search was."""
 
+    segments: Segments
+    peaks: Peaks
+    step: np.ndarray
     best: Pose
     steps: np.ndarray
     log_odds: np.ndarray
@@ -171,16 +174,21 @@ class Refiner:
         order = np.argsort(-log_odds)[: (log_odds > log_odds.max() - config.dropped_log_odds).sum()]
         if not len(order):
             return None
-        return _Minima(pose.moved(steps[order[0]]), steps[order] - steps[order[0]], log_odds[order])
+        best = steps[order[0]]
+        return _Minima(*found, best, pose.moved(best), steps[order] - best, log_odds[order])
+
+    def _remeasure(self, problem: _Problem, minima: _Minima) -> tuple[Segments, Peaks] | None:
+        """The image's edges as seen from the best minimum."""
+        segments, peaks, config = minima.segments, minima.peaks, self._config
+        moved_px = (minima.step @ segments.jacobian).astype(np.float32)
+        if moved_px @ moved_px < config.linear_px**2 * len(moved_px):
+            return segments, peaks._replace(offset_px=peaks.offset_px - moved_px)
+        search_px = int(min(max(4 + 3 * self._tolerance_m * _px_per_m(segments), 5), config.search_px))
+        return self._measure(problem, minima.best, self._target_px(problem, config.fine_px), search_px)
 
     def _polish(self, problem: _Problem, minima: _Minima, rough: Hypothesis) -> Fit | None:
         pose, edges, config = minima.best, self._edges, self._all
-        target_px = self._target_px(problem, self._config.fine_px)
-        tolerance_px = (
-            self._tolerance_m * target_px / problem.size_rad / math.hypot(*pose.apply(edges.centre))
-        )
-        search_px = int(min(max(4 + 3 * tolerance_px, 5), self._config.search_px))
-        if not (found := self._measure(problem, pose, target_px, search_px)):
+        if not (found := self._remeasure(problem, minima)):
             return None
         segments, (mean, prior) = found[0], problem.prior(pose)
         tolerance_px = self._tolerance_m * _px_per_m(segments)

@@ -7,16 +7,12 @@ import numpy as np
 import pytest
 
 from checks import assert_found
-from satpose_ros import Camera, Estimator, Pose, Status
-from satpose_ros.estimation.results import best_guess
+from satpose_ros import Camera, Estimate, Estimator, Pose, Status
+from satpose_ros.estimation.config import Config, InputConfig
 from satpose_ros.formats.calibration import binned
 from satpose_ros.geometry.covariance import REGION_95, squared_distance
 from satpose_ros.geometry.pose import turn_z_toward, unit
-
-
-def with_limits(bundle, **limits):
-    manifest = bundle.manifest.model_copy(update={"limits": bundle.manifest.limits.model_copy(update=limits)})
-    return Estimator(replace(bundle, manifest=manifest), "cpu")
+from satpose_ros.runtime.cpu import CpuEngine
 
 
 def test_each_frame_gets_its_pose_inside_its_covariance(estimator, frames, camera):
@@ -86,20 +82,32 @@ def test_anything_but_8_bit_grey_is_a_bad_image(estimator, camera, image):
     assert estimator.estimate(image, camera).status == Status.BAD_IMAGE
 
 
-@pytest.mark.parametrize(
-    ("limits", "status"),
-    [
-        ({"min_size_px": 5000}, Status.TOO_SMALL),
-        ({"max_size_rad": 0.01}, Status.TOO_CLOSE),
-        ({"max_attitude_sigma_deg": 1e-3}, Status.TOO_LITTLE_SEEN),
-        ({"min_support": 0.99}, Status.POOR_FIT),
-    ],
-)
-def test_outside_the_bundles_limits_there_is_only_a_bearing(bundle, frames, camera, limits, status):
+def test_a_target_of_a_few_dozen_pixels_that_gets_no_pose_is_too_small_and_has_a_bearing(
+    bundle, frames, camera
+):
     image, truth = frames[0]
-    result = with_limits(bundle, **limits).estimate(image, camera)
-    assert result.status == status
-    assert result.bearing == pytest.approx(unit(truth.apply(bundle.centre)), abs=0.01)
+    zoom = 36 * truth.range_m / (camera.focal_px * bundle.diameter_m)
+    small = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    result = Estimator(bundle, "cpu", min_confidence=1).estimate(
+        small, camera.window(0, 0, *small.shape[::-1], zoom)
+    )
+    assert result.status == Status.TOO_SMALL
+    error_rad = np.linalg.norm(result.bearing - unit(truth.apply(bundle.centre)))
+    assert error_rad < 3 * result.bearing_sigma_rad < bundle.diameter_m / truth.range_m
+
+
+def test_a_frame_without_a_pose_has_a_bounded_cost(bundle, frames, camera, monkeypatch):
+    estimator, passes, run = (
+        Estimator(bundle, "cpu", config=Config(InputConfig(mirror_frames=0)), min_confidence=1),
+        [],
+        CpuEngine.run,
+    )
+    monkeypatch.setattr(
+        CpuEngine, "run", lambda engine, batch: passes.append(batch.size) or run(engine, batch)
+    )
+    crowd = np.block([[frames[0][0], frames[1][0]], [frames[2][0], frames[3][0]]])[::2, ::2]
+    assert not isinstance(estimator.estimate(crowd, camera), Estimate)
+    assert 4 <= len(passes) <= Config().regions.max_forward_passes
 
 
 def test_the_estimator_loads_no_ros_torch_or_opengl():
@@ -107,10 +115,3 @@ def test_the_estimator_loads_no_ros_torch_or_opengl():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "onnxruntime" in loaded
     assert not loaded & {"rclpy", "torch", "moderngl", "trimesh"}
-
-
-def test_look_alikes_do_not_add_to_a_regression_networks_word(frames, camera):
-    estimator = Estimator("tango_s6", "cpu")
-    assert estimator.bundle.symmetry.near
-    guesses = [best_guess(estimator.estimate(image, camera)) for image, _ in frames]
-    assert max(guess.evidence["agreement"] for guess in guesses if guess) <= 0.45

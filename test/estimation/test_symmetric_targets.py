@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from satpose_ros.estimation.branches import BranchKeeper
 from scipy.spatial.transform import Rotation
 
 from checks import assert_found, with_half_turn
-from satpose_ros import Estimate, Estimator, Pose
+from satpose_ros import Estimate, Estimator, Pose, Prior
+from satpose_ros.estimation.config import TrackConfig
+from satpose_ros.estimation.symmetry import BranchKeeper
 from satpose_ros.geometry.symmetry import Symmetry, SymmetryAxis
 
 
@@ -18,6 +19,15 @@ def test_an_exact_symmetry_is_reported_and_the_initial_pose_picks_the_branch(bun
         assert result.ambiguous
         assert not isinstance(estimator.estimate(0 * image, camera, 1.0), Estimate)
         assert_found(estimator.estimate(image, camera, 9.0), wanted)
+
+
+def test_a_prior_picks_the_branch_and_leaves_it_ambiguous(bundle_copy, frames, camera):
+    estimator, (image, truth) = Estimator(with_half_turn(bundle_copy, "exact"), "cpu"), frames[0]
+    for wanted in (truth @ motion for motion in estimator.bundle.symmetry.branches):
+        assert_found(
+            result := estimator.estimate(image, camera, prior=Prior(wanted, 0.01 * np.eye(6))), wanted
+        )
+        assert result.ambiguous
 
 
 def test_small_differences_overrule_a_declared_symmetry(bundle_copy, frames, camera):
@@ -37,7 +47,7 @@ def test_a_near_symmetry_never_makes_a_pose_ambiguous(bundle_copy, frames, camer
 @pytest.mark.parametrize("wrong_s", [(), (1.0, 1.1, 1.2, 2.5)])
 def test_a_spin_keeps_its_branch_through_wrong_poses_and_a_gap_of_several_branches(wrong_s):
     symmetry, rng = Symmetry([SymmetryAxis((0, 0, 1), (0, 0, 0), 4, "exact")]), np.random.default_rng(0)
-    keeper, offsets = BranchKeeper(symmetry), []
+    keeper, offsets = BranchKeeper(symmetry, TrackConfig()), []
     for time_s in [*np.arange(0, 3, 0.1), *np.arange(13, 15, 0.1)]:
         truth = Pose(Rotation.from_rotvec([0, 0, 0.35 * time_s]).as_matrix(), np.array([0, 0, 9.0]))
         seen = (truth @ symmetry.branches[rng.integers(4)]).moved(rng.normal(0, 0.003, 6))

@@ -1,56 +1,87 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from checks import assert_found
-from satpose_ros import Pose, Status
-from satpose_ros.estimation.results import Frame
+from satpose_ros import Estimate, Estimator, Prior, SatposeError, Status
 
 
-def test_the_track_spares_the_detector(estimator, frames, camera):
+def test_the_track_spares_the_detector_and_between_checks_the_network(estimator, frames, camera):
     image, truth = frames[0]
-    estimator.estimate(image, camera, 5.0)
-    assert estimator.trace.detections
-    assert_found(estimator.estimate(image, camera, 5.1), truth)
-    assert estimator.trace.detections is None
+    ran = []
+    for index in range(8):
+        result = estimator.estimate(np.roll(image, index % 4, axis=0), camera, 5 + 0.06 * index)
+        assert_found(result, truth)
+        ran.append(
+            (estimator.trace.detections is not None, estimator.trace.rough_pose is not None, result.track_id)
+        )
+    detector, network, track_ids = zip(*ran, strict=True)
+    assert detector == (True, *[False] * 7)
+    assert 2 <= sum(network) <= 3
+    assert len(set(track_ids)) == 1
 
 
-def test_a_tracked_pose_is_a_fresh_measurement(estimator, frames, camera):
+@pytest.mark.parametrize("shift_px", [2, 6, 40])
+def test_a_tracked_pose_is_a_fresh_measurement(estimator, frames, camera, shift_px):
     image = frames[0][0]
     before = estimator.estimate(image, camera, 0.0)
-    after = estimator.estimate(np.roll(image, 6, axis=1), camera, 0.1)
+    after = estimator.estimate(np.roll(image, shift_px, axis=1), camera, 0.1)
     assert estimator.trace.detections is None
     pixels = camera.project(np.array([before.bearing, after.bearing]))
-    assert pixels[1] - pixels[0] == pytest.approx([6, 0], abs=0.5)
+    assert pixels[1] - pixels[0] == pytest.approx([shift_px, 0], abs=0.5)
 
 
 @pytest.mark.parametrize("stamp_s", [4.9, 60.0, None])
 def test_a_jump_in_time_drops_the_track(estimator, frames, camera, stamp_s):
     image, truth = frames[0]
-    estimator.estimate(image, camera, 5.0)
-    assert_found(estimator.estimate(image, camera, stamp_s), truth)
+    first = estimator.estimate(image, camera, 5.0)
+    assert_found(second := estimator.estimate(image, camera, stamp_s), truth)
     assert estimator.trace.detections
+    assert second.track_id != first.track_id
 
 
-def test_a_wrong_track_heals_in_the_same_frame(estimator, frames, camera):
-    for index, (image, truth) in enumerate(frames):
-        assert_found(estimator.estimate(image, camera, 0.1 * index), truth)
+def test_a_wrong_track_heals_in_the_same_frame_under_a_new_number(estimator, frames, camera):
+    results = [estimator.estimate(image, camera, 0.1 * index) for index, (image, _) in enumerate(frames)]
+    for result, (_, truth) in zip(results, frames, strict=True):
+        assert_found(result, truth)
+    assert len({one.track_id for one in results}) == 4
 
 
-def test_a_target_that_leaves_is_found_again_at_once(estimator, frames, camera):
+def test_a_target_that_comes_back_where_it_was_keeps_its_number(estimator, frames, camera):
     image, truth = frames[0]
-    estimator.estimate(image, camera, 0.0)
+    first = estimator.estimate(image, camera, 0.0)
     assert estimator.estimate(0 * image, camera, 0.1).status == Status.NO_TARGET
-    assert_found(estimator.estimate(image, camera, 0.2), truth)
+    assert_found(again := estimator.estimate(image, camera, 0.2), truth)
+    assert again.track_id == first.track_id
 
 
-@pytest.mark.parametrize("turn_rad", [0.03, 0.15, np.pi])
-def test_a_tracked_pose_owes_nothing_to_an_error_in_the_last(estimator, frames, camera, turn_rad):
-    for image, _ in frames:
-        cold = estimator.estimate(image, camera, 0.0)
-        off = cold.pose @ Pose.identity().moved(np.array([0, 0, 0, 0, 0, turn_rad]))
-        estimator._track.update(Frame(image, camera, 0.0), replace(cold, pose=off))
-        assert_found(estimator.estimate(image, camera, 0.1), cold.pose, degrees=0.5, percent=0.5)
+def test_without_tracking_every_frame_is_searched_and_still_numbered(bundle, frames, camera):
+    estimator = Estimator(bundle, "cpu", tracking=False)
+    first, second = (estimator.estimate(frames[0][0], camera, stamp_s) for stamp_s in (0.0, 0.1))
+    assert estimator.trace.detections
+    assert first.track_id == second.track_id
+
+
+def test_a_prior_spares_the_detector_and_leaves_no_trace(estimator, frames, camera):
+    for image, truth in frames:
+        cold, off = (
+            estimator.estimate(image, camera),
+            truth.moved(np.array([0.03, -0.03, 0.2, 0.08, 0, -0.08])),
+        )
+        guided = estimator.estimate(image, camera, prior=Prior(off, 1e-12 * np.eye(6)))
         assert estimator.trace.detections is None
-        estimator.reset()
+        assert_found(guided, cold.pose, degrees=0.5, percent=0.5)
+        assert np.trace(guided.covariance) > 0.5 * np.trace(cold.covariance)
+
+
+@pytest.mark.parametrize("step", [[0, 0, 0, 0, 0, np.pi], [1.5, 1, 0, 0, 0, 0], [0, 0, -50, 0, 0, 0]])
+def test_a_wrong_prior_does_not_overrule_the_image(estimator, frames, camera, step):
+    image, truth = frames[0]
+    assert_found(
+        estimator.estimate(image, camera, prior=Prior(truth.moved(np.array(step)), 1e-6 * np.eye(6))), truth
+    )
+    assert not isinstance(estimator.estimate(0 * image, camera, prior=Prior(truth, np.eye(6))), Estimate)
+
+
+def test_a_prior_that_is_not_finite_is_refused(estimator, frames, camera):
+    with pytest.raises(SatposeError, match="prior"):
+        estimator.estimate(frames[0][0], camera, prior=Prior(frames[0][1], np.full((6, 6), np.nan)))

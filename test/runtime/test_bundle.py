@@ -7,6 +7,7 @@ import pytest
 
 from satpose_ros import SatposeError
 from satpose_ros.runtime.bundle import DATA_FILES, MANIFEST, Bundle, write_manifest
+from satpose_ros.runtime.manifest import Calibration
 
 
 def test_the_shipped_bundle_is_small_and_has_a_card(bundle):
@@ -34,6 +35,22 @@ def test_a_later_format_is_refused(bundle_copy):
     (bundle_copy / MANIFEST).write_text(json.dumps(manifest | {"format_version": 99}))
     with pytest.raises(SatposeError, match="format_version is 99"):
         Bundle.load(bundle_copy)
+
+
+@pytest.mark.parametrize("name", ["anchors_px", "bulk", "cloud", "keys", "edge_points", "edge_visible"])
+@pytest.mark.parametrize("damage", [np.ravel, np.transpose, lambda values: values[:0]])
+def test_an_array_of_the_wrong_shape_under_a_valid_checksum_is_one_line(bundle, bundle_copy, name, damage):
+    arrays = dict(np.load(bundle_copy / "arrays.npz"))
+    np.savez(bundle_copy / "arrays.npz", **arrays | {name: damage(arrays[name])})
+    write_manifest(bundle_copy, bundle.manifest)
+    with pytest.raises(SatposeError, match=r"arrays\.npz: .*shape"):
+        Bundle.load(bundle_copy)
+
+
+def test_a_bundle_whose_calibration_saw_one_frame_warns(bundle, bundle_copy):
+    write_manifest(bundle_copy, bundle.manifest.model_copy(update={"calibration": Calibration(frames=1)}))
+    assert "not calibrated" in Bundle.load(bundle_copy).warnings[0]
+    assert not bundle.warnings
 
 
 def test_a_pickle_in_a_bundle_is_never_run(bundle, bundle_copy):

@@ -1,40 +1,110 @@
+import os
+import signal
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from satpose_ros import Estimate, Pose
+from satpose_ros.estimation.confidence_model import ConfidenceModels
+from satpose_ros.estimation.evidence import Alternative, Evidence
 from satpose_ros.evaluation.metrics import pose_figures
 from satpose_ros.evaluation.outcomes import Outcome, try_frame
-from satpose_ros.runtime.manifest import CovarianceScale, Limits
+from satpose_ros.runtime.manifest import CovarianceScale
 from satpose_ros.simulation.meshes.decoys import random_decoy
 from satpose_ros.simulation.meshes.tango import tango
 from satpose_ros.simulation.scenarios.scenes import empty_frame
 from satpose_ros.simulation.scenarios.sets import FrameSet
-from satpose_ros.training.calibration.fitting import fit_covariance_scale, fit_gate
+from satpose_ros.training.calibration import procedure
+from satpose_ros.training.calibration.confidence_fit import fit_factors
+from satpose_ros.training.calibration.fitting import fit_confidence_offset, fit_covariance_scale
+from satpose_ros.training.calibration.trials import Trial, run_trial
+
+TRUTH = Pose(np.eye(3), np.array([0, 0, 10.0]))
 
 
-def test_known_factors_are_recovered():
-    rng, truth, outcomes = np.random.default_rng(0), Pose(np.eye(3), np.array([0, 0, 10.0])), []
+def trial(error, covariances=None, confidence=1.0):
+    estimate = Estimate(TRUTH.moved(-error), np.eye(6), np.eye(6), np.zeros(3), confidence=confidence)
+    return Trial(Outcome(estimate, TRUTH), None, covariances)
+
+
+def test_known_factors_are_recovered_beside_a_fixed_part():
+    rng, trials = np.random.default_rng(0), []
     for _ in range(1500):
-        image, mesh = (np.diag(1e-6 * np.exp(rng.normal(0, 1.5, 6))) for _ in range(2))
-        error = rng.multivariate_normal(np.zeros(6), 4 * image + 1.5 * mesh)
-        outcomes.append(
-            Outcome(Estimate(truth.moved(error), image + mesh, mesh, np.zeros(3)), truth, np.zeros(4), [])
+        image, mesh, fixed = (np.diag(1e-6 * np.exp(rng.normal(0, 1.5, 6))) for _ in range(3))
+        trials.append(
+            trial(
+                rng.multivariate_normal(np.zeros(6), 4 * image + 1.5 * mesh + fixed),
+                np.array([image, mesh, fixed]),
+            )
         )
-    scale = fit_covariance_scale(outcomes, CovarianceScale(image=1, mesh=2))
-    assert (scale.image, scale.mesh) == pytest.approx((4, 3), rel=0.2)
-    assert fit_covariance_scale(outcomes[:10], CovarianceScale()) is None
+    scale = fit_covariance_scale(trials, CovarianceScale(image=1, mesh=2))
+    assert (scale.image, scale.mesh) == pytest.approx((4, 3), rel=0.25)
+    assert fit_covariance_scale(trials[:10], CovarianceScale()) is None
 
 
-@pytest.mark.parametrize(("wrong_below", "expected"), [(0, 0.65), (0.72, 0.725)])
-def test_the_gate_tightens_just_enough_to_shed_wrong_poses(wrong_below, expected):
-    truth, outcomes = Pose(np.eye(3), np.array([0, 0, 10.0])), []
-    for trust in np.linspace(0.65, 1, 100):
-        pose = truth.moved(np.array([0, 0, 0, 0, 0, float(trust < wrong_below)]))
-        estimate = Estimate(
-            pose, np.eye(6), np.eye(6), np.zeros(3), {"trust": trust, "agreement": 0.9, "rival": 0}
+@pytest.mark.parametrize("offset", [-1.5, 0, 1])
+def test_a_known_offset_of_the_confidence_is_recovered(offset):
+    rng = np.random.default_rng(0)
+    trials = [
+        trial(np.ones(6) * (rng.random() > expit(odds + offset)), confidence=expit(odds + 0.5))
+        for odds in rng.uniform(0, 4, 3000)
+    ]
+    assert fit_confidence_offset(trials, used=0.5) == pytest.approx(offset, abs=0.2)
+    assert fit_confidence_offset([], used=0.5) == 0
+
+
+def test_the_fit_recovers_the_probabilities_that_made_its_labels():
+    rng, model = np.random.default_rng(0), ConfidenceModels.shipped().dense
+
+    def evidence():
+        score, edges, sigma = rng.uniform(0.2, 1), rng.uniform(-5, 60), np.exp(rng.uniform(-5, -2.5))
+        flip = Alternative(rng.uniform(0, 1 - score))
+        return Evidence(
+            200,
+            0.1,
+            1,
+            score,
+            score,
+            rng.uniform(0.8, 1),
+            0.5,
+            edges,
+            0.2,
+            0.03,
+            1,
+            0.3,
+            0.05,
+            1,
+            sigma,
+            0.01,
+            flip,
+            Alternative(),
         )
-        outcomes.append(Outcome(estimate, truth, np.zeros(4), []))
-    assert fit_gate(outcomes, Limits()) == Limits(min_trust=expected)
+
+    drawn = [evidence() for _ in range(3000)]
+    true = np.array([model.assess(one).confidence for one in drawn])
+    fitted = model.model_copy(update={"factors": fit_factors(drawn, rng.random(3000) < true)})
+    assert np.abs([fitted.assess(one).confidence for one in drawn] - true).mean() < 0.1 * true.std()
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_the_manifest_and_the_card_change_together_or_not_at_all(
+    bundle_copy, estimator, frames, camera, monkeypatch, interrupted
+):
+    trials = 12 * [run_trial(estimator, image, camera, truth) for image, truth in frames]
+
+    def try_sets(folder, manifest, stage, deadline, photos):
+        if interrupted and stage == "scoring":
+            os.kill(os.getpid(), signal.SIGINT)
+        return {"exact": trials} if stage == "scoring" else {"own": [], "hard": trials, "perturbed": []}
+
+    monkeypatch.setattr(procedure, "_try_sets", try_sets)
+    before = {path.name: path.read_bytes() for path in bundle_copy.iterdir()}
+    with pytest.raises(KeyboardInterrupt) if interrupted else nullcontext():
+        procedure.calibrate(bundle_copy, 1)
+    changed = {path.name for path in bundle_copy.iterdir() if path.read_bytes() != before.get(path.name)}
+    assert changed == (set() if interrupted else {"manifest.json", "README.md"})
 
 
 def test_the_shipped_covariance_holds_the_truth_on_a_perturbed_mesh(estimator, camera):

@@ -15,6 +15,8 @@ from satpose_ros.runtime.provenance import Record
 
 Factor = Literal["fit", "flip", "tilt", "visibility", "precision"]
 Features = dict[Factor, dict[str, float]]
+# A pose is right if it is within both of these.
+RIGHT_RAD, RIGHT_SHARE_OF_RANGE = math.radians(10), 0.1
 WEIGHTS_FILE = "confidence_weights.json"
 
 
@@ -126,6 +128,8 @@ class ConfidenceModel(Record):
             name: math.exp(min(-factor(values[name]) - leads.get(name, 0), 50))
             for name, factor in self.factors.items()
         }
+        # Whatever else is known, a σ as large as the limit of a right pose makes the odds even.
+        against["precision"] += (evidence.attitude_sigma / RIGHT_RAD) ** 4 + (evidence.position_sigma / RIGHT_SHARE_OF_RANGE) ** 4
         odds = math.prod(1 + one for one in against.values()) - 1
         return Assessment(
             confidence=1 / (1 + odds * math.exp(-offset)) if odds >= 0 else 0.0,

@@ -19,6 +19,7 @@ from satpose_ros.cli import (
     preview,
     protocol,
     render,
+    simulate,
     train,
 )
 from satpose_ros.errors import SatposeError, missing_extra
@@ -33,6 +34,7 @@ app.command()(estimate.estimate)
 app.command()(evaluate.evaluate)
 app.command()(preview.preview)
 app.command()(render.render)
+app.command()(simulate.simulate)
 app.command()(train.train)
 app.command()(adapt.adapt)
 app.command()(pretrain.pretrain)

@@ -13,10 +13,13 @@ import typer
 from satpose_ros.errors import SatposeError
 from satpose_ros.estimation.config import Settings
 from satpose_ros.estimation.estimator import Estimator
+from satpose_ros.evaluation.filter_inputs import FilterOptions
 from satpose_ros.formats.dataset import Dataset
+from satpose_ros.formats.filter_parameters import read_filter_settings
 from satpose_ros.formats.labelled import as_dataset
 from satpose_ros.formats.sources import InputOptions
 from satpose_ros.formats.stereo import STEREO_FRAME_HELP
+from satpose_ros.navigation.settings import FilterSettings
 from satpose_ros.runtime.manifest import ATTITUDE_NETWORKS, POSE_NETWORKS, PoseNetwork
 
 
@@ -76,6 +79,11 @@ PoseFile = Annotated[
     typer.Option("--output", help="Also write the poses to a .csv, .tum or .mcap file. May be repeated."),
 ]
 ReportFile = Annotated[list[Path] | None, typer.Option("--report", help="Write an .html page about the run.")]
+Filter = Annotated[bool, typer.Option("--filter", help="Run the navigation filter over a bag or a video.")]
+FilterParams = Annotated[Path | None, typer.Option(help="For --filter: filter_node's parameter file.")]
+Imu = Annotated[bool, typer.Option(help="For --filter: use the bag's IMU.")]
+ImuTopic = Annotated[str | None, typer.Option(help="For --filter, in a bag with several IMUs.")]
+OtherCameras = Annotated[bool, typer.Option(help="For --filter: also fuse the bag's other cameras.")]
 TargetScale = Annotated[float, typer.Option(help="A mock-up's size over that of the bundle's mesh.")]
 Target = Annotated[
     str, typer.Argument(help="A mesh file, a built-in target such as tango, or a bundle's folder.")
@@ -123,6 +131,17 @@ def start_estimator(
     for warning in estimator.warnings:
         logging.getLogger(__name__).warning(warning)
     return estimator
+
+
+def filter_options(
+    wanted: bool, params: Path | None, imu: bool, imu_topic: str | None, other_cameras: bool
+) -> FilterOptions | None:
+    if not wanted:
+        if params or imu_topic or not (imu and other_cameras):
+            raise SatposeError("--filter-params, --imu-topic, --no-imu and --no-other-cameras need --filter")
+        return None
+    settings = read_filter_settings(params) if params else FilterSettings()
+    return FilterOptions(settings, imu, imu_topic, other_cameras)
 
 
 def settings_in(context: typer.Context) -> dict[str, Any]:

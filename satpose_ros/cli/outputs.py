@@ -38,12 +38,14 @@ class Outputs:
         self._title = readable(inputs[0].resolve().name)
 
     @contextmanager
-    def open(self, bundle: Bundle, keep_rejected: bool = False) -> Iterator[Sink]:
+    def open(self, bundle: Bundle, keep_rejected: bool = False, filtered: bool = False) -> Iterator[Sink]:
         """A function that writes a step to every file."""
         statuses: Counter[Status] = Counter()
         stopped: BaseException | None = None
         with termination_as_interrupt(), drafts_of(self._paths) as drafts, ExitStack() as stack:
-            sinks = [stack.enter_context(self._sink(draft, bundle, keep_rejected)) for draft in drafts]
+            sinks = [
+                stack.enter_context(self._sink(draft, bundle, keep_rejected, filtered)) for draft in drafts
+            ]
 
             def write(step: Step) -> None:
                 try:
@@ -72,9 +74,9 @@ class Outputs:
             raise SatposeError(note)
 
     @contextmanager
-    def _sink(self, draft: Path, bundle: Bundle, keep_rejected: bool) -> Iterator[Sink]:
+    def _sink(self, draft: Path, bundle: Bundle, keep_rejected: bool, filtered: bool) -> Iterator[Sink]:
         if draft.suffix.lower() in POSE_SUFFIXES:
-            with pose_file(draft, bundle.edges, keep_rejected) as sink:
+            with pose_file(draft, bundle.edges, keep_rejected, filtered) as sink:
                 yield sink
         else:
             from satpose_ros.evaluation.report import Report

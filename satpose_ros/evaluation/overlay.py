@@ -25,11 +25,7 @@ def draw_overlay(image: np.ndarray, camera: Camera, result: Result, edges: EdgeM
     caption = result.status.value
     if isinstance(result, Estimate):
         pose = camera.to_optical(result.pose)
-        shown = edges.seen_from(pose.inverse().position, 2 * pose.range_m / camera.focal_px)
-        # The first point is there so that the list is never empty.
-        pixels = np.rint(camera.project(pose.apply(edges.points[np.append(0, shown)])))[1:]
-        x, y = pixels[camera.contains(pixels)].astype(int).T
-        canvas[y, x] = canvas[y, np.maximum(x - 1, 0)] = _EDGE_COLOUR
+        _draw_edges(canvas, camera, pose, edges)
         _draw_axes(canvas, camera, pose, 0.6 * edges.extent_m.max())
         caption += f"   {pose.range_m:.2f} m   sigma {result.evidence['attitude_sigma_deg']:.1f} deg"
     canvas[:34] //= 3
@@ -38,13 +34,14 @@ def draw_overlay(image: np.ndarray, camera: Camera, result: Result, edges: EdgeM
 
 
 def draw_close_up(frame: Frame, bundle: Bundle, estimate: Pose, truth: Pose | None) -> np.ndarray:
-    """The target, brightened, under the estimated axes and the thinner, paler true ones."""
+    """The target, brightened, under the estimated edges and axes, and the thinner, paler true axes."""
     estimate, truth = frame.camera.to_optical(estimate), truth and frame.camera.to_optical(truth)
     points = np.vstack([pose.apply(bundle.main_body) for pose in (estimate, truth) if pose])
     crop = frame.crop(view_of_rays(frame.camera.rays_in_view(points), 1.7, 352))
     canvas = cv2.cvtColor(
         (255 * (crop.image * crop.in_frame / 255) ** 0.6).astype(np.uint8), cv2.COLOR_GRAY2RGB
     )
+    _draw_edges(canvas, crop.view.camera, crop.view.camera_from_view.inverse() @ estimate, bundle.edges)
     for pose, faint in ((estimate, False), (truth, True)):
         if pose:
             _draw_axes(
@@ -55,6 +52,14 @@ def draw_close_up(frame: Frame, bundle: Bundle, estimate: Pose, truth: Pose | No
                 faint,
             )
     return canvas
+
+
+def _draw_edges(canvas: np.ndarray, camera: Camera, pose: Pose, edges: EdgeModel) -> None:
+    shown = edges.seen_from(pose.inverse().position, 2 * pose.range_m / camera.focal_px)
+    # The first point is there so that the list is never empty.
+    pixels = np.rint(camera.project(pose.apply(edges.points[np.append(0, shown)])))[1:]
+    x, y = pixels[camera.contains(pixels)].astype(int).T
+    canvas[y, x] = canvas[y, np.maximum(x - 1, 0)] = _EDGE_COLOUR
 
 
 def _draw_axes(canvas: np.ndarray, camera: Camera, pose: Pose, length_m: float, faint: bool = False) -> None:

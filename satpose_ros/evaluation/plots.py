@@ -7,23 +7,69 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import chdtri
 
-from satpose_ros.estimation.results import Estimate
+from satpose_ros.estimation.results import Estimate, Status
 from satpose_ros.evaluation.outcomes import Outcome
 from satpose_ros.geometry.covariance import squared_distance
 from satpose_ros.geometry.pose import Pose
 
 _NAMES = ("x (m)", "y (m)", "z (m)", "roll (°)", "pitch (°)", "yaw (°)")
 _TO_UNITS = np.repeat([1, 180 / np.pi], 3)
-_BLUE, _RED = "#1f6fd0", "#d03a2b"
+_FILTER_NAMES = ("position {} (mm)", "attitude {} (°)", "velocity {} (mm/s)", "angular velocity {} (°/s)")
+_BLUE, _PALE_BLUE, _RED, _GREEN, _AMBER = "#1f6fd0", "#c3dafa", "#d03a2b", "#2e9450", "#e09a1b"
 
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """One frame of the track. `when` is its time, or its number among stills."""
+    """One frame of the track. `when` is its time, or its number among stills.
+
+    `solved` says that the filter had a solution. `filter_errors` (2, 12) are its errors and their sigmas.
+    """
 
     when: float
     estimate: Estimate | None
     truth: Pose | None
+    status: Status
+    solved: bool = False
+    filter_errors: np.ndarray | None = None
+
+
+def status_plot(points: Sequence[Point], axis_label: str) -> Figure:
+    """A row for each status, and one for the filter. Each frame's bar reaches to the next frame."""
+    when = np.array([one.when for one in points], float)
+    widths = np.diff(when, append=2 * when[-1] - when[-2] if len(when) > 1 else when[-1] + 1).clip(0)
+    rows = [
+        (status.value, (_GREEN, _AMBER, _RED)[status.level], [one.status is status for one in points])
+        for status in Status
+    ]
+    rows = [row for row in (*rows, ("filter", _BLUE, [one.solved for one in points])) if any(row[2])]
+    figure = Figure((11, 0.8 + 0.3 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    for k, (_, colour, shown) in enumerate(rows):
+        axes.broken_barh(np.column_stack([when, widths])[shown], (k - 0.4, 0.8), color=colour, linewidth=0.5)
+    axes.set_yticks(range(len(rows)), [name for name, *_ in rows])
+    axes.set(xlabel=axis_label, ylim=(len(rows) - 0.5, -0.5))
+    return figure
+
+
+def filter_plot(points: Sequence[Point], axis_label: str) -> Figure:
+    """Each of the twelve errors in its 3σ band. The scale leaves out the band's wide start, but no error."""
+    when, gap = [one.when for one in points], np.full((2, 12), np.nan)
+    rows = np.array([gap if one.filter_errors is None else one.filter_errors for one in points])
+    errors, sigmas = (rows * np.tile(np.repeat([1000, 180 / np.pi], 3), 2)).transpose(1, 2, 0)
+    figure = Figure((11, 8), layout="constrained")
+    panels = figure.subplots(4, 3, sharex=True)
+    for k, axes in enumerate(panels.flat):
+        axes.fill_between(when, -3 * sigmas[k], 3 * sigmas[k], color=_PALE_BLUE, label="±3σ")
+        # As in the track's plot, an error is the estimate less the truth.
+        axes.plot(when, -errors[k], ".-", color=_RED, linewidth=1, markersize=2, label="error")
+        known = sigmas[k][np.isfinite(sigmas[k])]
+        reach = 1.1 * max(3 * known[len(known) // 10 :].max(), np.nanmax(np.abs(errors[k])))
+        axes.set_ylim(-reach, reach)
+        axes.set_title(_FILTER_NAMES[k // 3].format("xyz"[k % 3]), fontsize=10)
+    panels[0, -1].legend(loc="upper right", ncol=2, fontsize=8)
+    for axes in panels[-1]:
+        axes.set_xlabel(axis_label)
+    return figure
 
 
 def track_plot(points: Sequence[Point], axis_label: str) -> Figure:
@@ -37,7 +83,12 @@ def track_plot(points: Sequence[Point], axis_label: str) -> Figure:
             left.plot(when, true[k], ".", color="#bbbbbb", markersize=7, label="truth")
         left.plot(when, estimated[k], ".", color=_BLUE, markersize=2.5, label="estimate")
         right.vlines(
-            when, -3 * sigma[k], 3 * sigma[k], color="#c3dafa", linewidth=max(340 / len(when), 1), label="±3σ"
+            when,
+            -3 * sigma[k],
+            3 * sigma[k],
+            color=_PALE_BLUE,
+            linewidth=max(340 / len(when), 1),
+            label="±3σ",
         )
         right.plot(when, error[k], ".", color=_RED, markersize=2.5, label="error")
         left.set_ylabel(_NAMES[k])

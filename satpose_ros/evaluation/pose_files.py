@@ -7,7 +7,8 @@ from decimal import Decimal
 from itertools import count
 from pathlib import Path
 
-from satpose_ros.estimation.results import Estimate
+import numpy as np
+
 from satpose_ros.evaluation.runs import Step
 from satpose_ros.geometry.edges import EdgeModel
 
@@ -18,20 +19,25 @@ _BEARING_COLUMNS = ["bearing_x", "bearing_y", "bearing_z"]
 _COVARIANCE_COLUMNS = [f"cov_{row}{column}" for row in range(6) for column in range(6)]
 _COLUMNS = ["source", "stamp", "status", *_POSE_COLUMNS, "ambiguous", *_COVARIANCE_COLUMNS, "detail"]
 _COLUMNS += ["confidence", "track_id", *_BEARING_COLUMNS, "bearing_sigma_rad", "page"]
+_STATE_NAMES = [*_POSE_COLUMNS, "vx", "vy", "vz", "wx", "wy", "wz"]
+_SIGMA_NAMES = [f"sigma_{name}" for name in ("x", "y", "z", "rx", "ry", "rz", *_STATE_NAMES[7:])]
+_FILTER_COLUMNS = [f"filter_{name}" for name in _STATE_NAMES + _SIGMA_NAMES]
 
 
-def pose_file(path: Path, edges: EdgeModel, keep_rejected: bool) -> AbstractContextManager[Sink]:
+def pose_file(
+    path: Path, edges: EdgeModel, keep_rejected: bool, filtered: bool
+) -> AbstractContextManager[Sink]:
     if path.suffix.lower() == ".mcap":
         from satpose_ros.evaluation.pose_bag import pose_bag
 
         return pose_bag(path, edges)
-    return _csv_file(path, keep_rejected) if path.suffix.lower() == ".csv" else _tum_file(path)
+    return _csv_file(path, keep_rejected, filtered) if path.suffix.lower() == ".csv" else _tum_file(path)
 
 
 @contextmanager
-def _csv_file(path: Path, keep_rejected: bool) -> Iterator[Sink]:
+def _csv_file(path: Path, keep_rejected: bool, filtered: bool) -> Iterator[Sink]:
     with path.open("w", newline="", encoding="utf-8") as file:
-        rows = csv.DictWriter(file, _COLUMNS, extrasaction="ignore")
+        rows = csv.DictWriter(file, _COLUMNS + _FILTER_COLUMNS * filtered, extrasaction="ignore")
         rows.writeheader()
 
         def write(step: Step) -> None:
@@ -50,6 +56,10 @@ def _csv_file(path: Path, keep_rejected: bool) -> Iterator[Sink]:
                 row |= zip(_POSE_COLUMNS + _COVARIANCE_COLUMNS, numbers, strict=True)
             if step.result.bearing is not None:
                 row |= zip(_BEARING_COLUMNS, step.result.bearing.tolist(), strict=True)
+            if solution := step.filtered and step.filtered.solution:
+                sigmas = np.sqrt([solution.covariance.diagonal(), solution.twist_covariance.diagonal()])
+                state = *solution.pose.numbers, *solution.twist.tolist(), *sigmas.ravel().tolist()
+                row |= zip(_FILTER_COLUMNS, state, strict=True)
             rows.writerow(row)
 
         yield write
@@ -57,14 +67,14 @@ def _csv_file(path: Path, keep_rejected: bool) -> Iterator[Sink]:
 
 @contextmanager
 def _tum_file(path: Path) -> Iterator[Sink]:
-    """The format has no place for a status, so it holds accepted poses only. Stills are stamped 0, 1, 2."""
+    """It has no place for a status, so it holds accepted poses, or the filter's. Stills are stamped 0, 1."""
     with path.open("w", encoding="utf-8") as file:
         indices = count()
 
         def write(step: Step) -> None:
             index, stamp_ns = next(indices), step.record.stamp_ns
-            if isinstance(step.result, Estimate):
-                print(index if stamp_ns is None else _seconds(stamp_ns), *step.result.pose.numbers, file=file)
+            if shown := step.filtered.solution if step.filtered else step.shown(keep_rejected=False):
+                print(index if stamp_ns is None else _seconds(stamp_ns), *shown.pose.numbers, file=file)
 
         yield write
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from satpose_ros.estimation.config import InputConfig
 from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.results import Estimate, Frame, Rejection, Result, Status, best_guess
+from satpose_ros.evaluation.filtering import FilterStep, OfflineFilter
 from satpose_ros.evaluation.outcomes import Outcome, outcome_of
 from satpose_ros.formats.sources import FrameRecord
 from satpose_ros.geometry.pose import Pose
@@ -25,6 +26,7 @@ class Step:
     result: Result
     latency_ms: float
     outcome: Outcome | None
+    filtered: FilterStep | None = None
 
     @property
     def label(self) -> str:
@@ -53,18 +55,22 @@ class Step:
             "track_id": result.track_id if isinstance(result, Estimate) else None,
             "bearing_sigma_rad": result.bearing_sigma_rad,
             "page": self.record.page,
+            **({"filter": self.filtered.as_json()} if self.filtered else {}),
         }
 
 
 def run(
-    estimator: Estimator, records: Iterable[tuple[FrameRecord, Pose | None]], full_names: bool = False
+    estimator: Estimator,
+    records: Iterable[tuple[FrameRecord, Pose | None]],
+    full_names: bool = False,
+    navigation: OfflineFilter | None = None,
 ) -> Iterator[Step]:
     """Every frame of one source, in order. Its truth is never shown to the estimator.
 
     It takes a few frames to show that a camera is mirrored. Unlike a live node, a run can then withdraw the
     poses that those frames got.
     """
-    steps, held = _steps(estimator, records, full_names), list[Step]()
+    steps, held = _steps(estimator, records, full_names, navigation), list[Step]()
     try:
         for step in steps:
             if held or isinstance(step.result, Estimate):
@@ -92,18 +98,24 @@ def _withdrawn_by(step: Step, earlier: Step) -> Step:
         and frame.camera.same_as(other.camera)
     ):
         outcome = earlier.outcome and replace(earlier.outcome, result=step.result)
-        return replace(earlier, result=step.result, outcome=outcome)
+        return replace(
+            earlier, result=step.result, outcome=outcome, filtered=earlier.filtered and FilterStep()
+        )
     return earlier
 
 
 def _steps(
-    estimator: Estimator, records: Iterable[tuple[FrameRecord, Pose | None]], full_names: bool
+    estimator: Estimator,
+    records: Iterable[tuple[FrameRecord, Pose | None]],
+    full_names: bool,
+    navigation: OfflineFilter | None,
 ) -> Iterator[Step]:
     estimator.reset()
     for record, truth in records:
+        prior = navigation.prior(record) if navigation else None
         frame, started = record.frame, time.perf_counter()
         result = (
-            estimator.estimate(frame.image, frame.camera, frame.stamp_s)
+            estimator.estimate(frame.image, frame.camera, frame.stamp_s, prior)
             if isinstance(frame, Frame)
             else frame
         )
@@ -116,7 +128,16 @@ def _steps(
                 else Outcome(frame, truth)
             )
         name = readable(str(record.file) if full_names else record.file.name)
-        yield Step(name, record, result, latency_ms, outcome)
+        yield Step(
+            name,
+            record,
+            result,
+            latency_ms,
+            outcome,
+            navigation.update(record, result) if navigation else None,
+        )
+    if navigation:
+        navigation.finish()
 
 
 def readable(name: str) -> str:

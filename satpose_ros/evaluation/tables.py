@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from satpose_ros.evaluation.filter_metrics import QUANTITIES
 from satpose_ros.evaluation.metrics import Figures
 
 _COLUMNS = {
@@ -16,6 +17,7 @@ _COLUMNS = {
     "Score": ("score", "{:.4f}"),
     "In 95% region": ("coverage_95", "{:.1%}"),
 }
+_SHOWN_UNITS = {"m": (" mm", 1000), "deg": ("°", 1), "m_s": (" mm/s", 1000), "deg_s": ("°/s", 1)}
 _UNKNOWN = "not determined"
 LEGEND = (
     "Attitude and position (as a share of range) are median errors, and the score is SPEED's mean, all\n"
@@ -63,6 +65,28 @@ def bias_rows(bias: Figures) -> list[list[str]]:
     ]
 
 
+def filter_rows(figures: Figures) -> list[list[str]]:
+    rows = [["Filter's error", "Median", "RMS", "σ over RMS", "Within 3σ"]]
+    for name, unit, _ in QUANTITIES:
+        one, (symbol, factor) = figures[name], _SHOWN_UNITS[unit]
+        sizes = (
+            f"{factor * one[f'{kind}_{unit}']:.{1 if factor > 1 else 3}f}{symbol}"
+            for kind in ("median", "rms")
+        )
+        rows.append(
+            [name.replace("_", " "), *sizes, f"{one['sigma_over_error']:.1f}", f"{one['within_3_sigma']:.1%}"]
+        )
+    return rows
+
+
+def filter_sentence(figures: Figures) -> str:
+    solved = f"The filter had a solution at {figures['solutions']:,} of {figures['frames']:,} frames."
+    if not figures["scored"]:
+        return solved
+    scored, within = figures["scored"], figures["within_3_sigma"]
+    return f"{solved} Of the {scored:,} scored, {within:.1%} had all twelve errors within 3σ."
+
+
 def summary_text(summary: Figures) -> str:
     angles = [
         [
@@ -74,7 +98,7 @@ def summary_text(summary: Figures) -> str:
     ]
     statuses = ", ".join(f"{count} {status}" for status, count in summary["statuses"].items())
     detector = (_shown(summary["detector"][key], "{:.1%}") for key in ("ap", "mean_iou"))
-    skipped = summary.get("frames_without_truth")
+    skipped, filtered = summary.get("frames_without_truth"), summary.get("filter")
     return "\n\n".join(
         [
             table(range_rows(summary)),
@@ -86,6 +110,8 @@ def summary_text(summary: Figures) -> str:
             + "Detector, on frames that were not tracked: AP {}, mean IoU {}\n".format(*detector)
             + f"Statuses: {statuses}"
             + f"\nSkipped for want of truth: {skipped}" * bool(skipped),
+            *([table(filter_rows(filtered))] if filtered and filtered["scored"] else []),
+            *([filter_sentence(filtered)] if filtered else []),
         ]
     )
 

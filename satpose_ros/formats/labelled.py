@@ -13,13 +13,12 @@ from satpose_ros.formats.images import write_image
 from satpose_ros.formats.sources import (
     FrameRecord,
     InputOptions,
-    bag_records,
+    Recording,
     is_video,
-    open_bag,
-    open_source,
+    open_recording,
     still_record,
 )
-from satpose_ros.formats.truth import pose_topics, read_truth
+from satpose_ros.formats.truth import Truth, has_own_truth, pose_topics, read_truth
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose
 
@@ -33,6 +32,8 @@ class LabelledRecords:
     records: Iterator[tuple[FrameRecord, Pose | None]]
     count: int | None = None
     lack: str | None = None
+    recording: Recording | None = None
+    truth: Truth | None = None
 
 
 def open_labelled(path: Path, input_options: InputOptions, truth_source: str | None) -> LabelledRecords:
@@ -42,11 +43,11 @@ def open_labelled(path: Path, input_options: InputOptions, truth_source: str | N
         data = _read_scaled(path, input_options)
         pairs = ((still_record(one.image, data.camera), one.camera_from_target) for one in data.samples)
         return LabelledRecords(pairs, len(data.samples))
-    bag = open_bag(path) if is_bag(path) else None
-    records, truth = (
-        bag_records(bag, input_options) if bag else open_source(path, input_options),
-        read_truth(truth_source, bag, input_options.truth_unit_m),
+    recording = open_recording(
+        path, input_options, lambda bag, topic: not truth_source and has_own_truth(bag, topic)
     )
+    records, bag = recording.records, recording.bag
+    truth = read_truth(truth_source, bag, input_options.truth_unit_m, recording.image_topic)
     if truth is None:
         choices = (
             "".join(f"{topic}, " for topic in pose_topics(bag)) + "a test bed's .yaml file, or "
@@ -56,10 +57,12 @@ def open_labelled(path: Path, input_options: InputOptions, truth_source: str | N
         return LabelledRecords(
             ((record, None) for record in records),
             lack=f"{path}: name its --truth: {choices}a .tum or .csv file",
+            recording=recording,
         )
     poses = ((record, truth((record.stamp_ns or 0) / 1e9)) for record in records)
     # A target at the camera's own centre is a tracker's way of saying that it has none.
-    return LabelledRecords((record, pose if pose and pose.range_m else None) for record, pose in poses)
+    known = ((record, pose if pose and pose.range_m else None) for record, pose in poses)
+    return LabelledRecords(known, recording=recording, truth=truth)
 
 
 def as_dataset(path: Path, input_options: InputOptions, truth_source: str | None, scratch: Path) -> Dataset:

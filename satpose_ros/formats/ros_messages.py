@@ -27,8 +27,12 @@ def is_rectified(image_topic: str) -> bool:
 
 def info_topic_beside(image_topic: str) -> str:
     """As in image_transport."""
+    return topic_beside(image_topic, "camera_info")
+
+
+def topic_beside(image_topic: str, name: str) -> str:
     namespace, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")
-    return f"{namespace}{slash}camera_info"
+    return f"{namespace}{slash}{name}"
 
 
 def info_to_camera(info: Any, rectified: bool, stereo_frame: StereoFrame = "auto") -> Camera | Rejection:
@@ -61,6 +65,15 @@ def message_to_frame(message: Any, camera: Camera | Rejection) -> Frame | Reject
     return Frame(
         image, in_named_frame(camera, message.header.frame_id), stamp_to_seconds(message.header.stamp)
     )
+
+
+def imu_reading(message: Any) -> tuple[list[float], list[float] | None, float] | None:
+    """An Imu's angular velocity, its acceleration, and the former's variance. None if it has no gyro."""
+    rate, force = message.angular_velocity, message.linear_acceleration
+    # A covariance that starts with -1 marks a quantity which the IMU does not give.
+    variances = message.angular_velocity_covariance[::4].tolist()
+    felt = None if message.linear_acceleration_covariance[0] == -1 else [force.x, force.y, force.z]
+    return None if variances[0] == -1 else ([rate.x, rate.y, rate.z], felt, max(variances))
 
 
 def pose_numbers(message: Any) -> list[float]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -79,6 +79,15 @@ class InputOptions:
         return in_named_frame(read_camera(self.camera_file, self.rectified, self.stereo_frame), None)
 
 
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One camera's frames in a bag, or a video's, which has no `bag` and no topic."""
+
+    records: Iterator[FrameRecord]
+    bag: Bag | None = None
+    image_topic: str | None = None
+
+
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
 
@@ -107,6 +116,25 @@ def open_source(path: Path, input_options: InputOptions) -> Iterator[FrameRecord
     if is_video(path):
         return _video_records(path, camera)
     return (record for file in files for record in _page_records(file, camera))
+
+
+def open_recording(
+    path: Path, input_options: InputOptions, may_lead: Callable[[Bag, str], bool]
+) -> Recording:
+    """Of several cameras with none named, the first by name that `may_lead` is taken."""
+    if not is_bag(path):
+        return Recording(open_source(path, input_options))
+    bag = open_bag(path)
+    cameras, topic = camera_topics(bag), input_options.image_topic
+    named = topic or input_options.camera_file or input_options.info_topic
+    if (
+        len(cameras) > 1
+        and not named
+        and (topic := next((one for one in cameras if may_lead(bag, one)), None))
+    ):
+        logging.getLogger(__name__).info("the frames are those of %s: --image-topic names another", topic)
+    topic = _chosen(bag, topic, cameras, _IMAGE_TYPES, "--image-topic")
+    return Recording(bag_records(bag, replace(input_options, image_topic=topic)), bag, topic)
 
 
 def image_files(path: Path) -> list[Path]:
@@ -151,10 +179,14 @@ def _bad_image(file: Path, error: Exception) -> Rejection:
     return Rejection(Status.BAD_IMAGE, str(error).removeprefix(f"{file}: "))
 
 
-def bag_records(bag: Bag, input_options: InputOptions) -> Iterator[FrameRecord]:
+def camera_topics(bag: Bag) -> list[str]:
     # A bag recorded beside the pose node also has its overlay, which is no camera.
     cameras = [name for name in bag.of_type(*_IMAGE_TYPES) if "/overlay" not in name]
-    cameras = [name for name in cameras if not name.endswith("/compressed") or name[:-11] not in cameras]
+    return [name for name in cameras if not name.endswith("/compressed") or name[:-11] not in cameras]
+
+
+def bag_records(bag: Bag, input_options: InputOptions) -> Iterator[FrameRecord]:
+    cameras = camera_topics(bag)
     topic = _chosen(bag, input_options.image_topic, cameras, _IMAGE_TYPES, "--image-topic")
     rectified, info_topics = input_options.rectified or is_rectified(topic), []
     calibrated = partial(info_to_camera, rectified=rectified, stereo_frame=input_options.stereo_frame)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from array import array
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +12,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, Valid
 
 from satpose_ros.errors import SatposeError, first_fault, reading
 from satpose_ros.formats.documents import read_yaml
-from satpose_ros.formats.ros_messages import pose_numbers, stamp_to_ns
+from satpose_ros.formats.ros_messages import pose_numbers, stamp_to_ns, topic_beside
+from satpose_ros.formats.tf_tree import TfTree
 from satpose_ros.formats.truth_tables import TABLE_SUFFIXES, read_pose_table
 from satpose_ros.geometry.pose import Pose, checked_pose_numbers
 from satpose_ros.geometry.trajectory import Trajectory
@@ -27,7 +27,6 @@ _POSE_TYPES = (
     *(f"geometry_msgs/msg/{name}Stamped" for name in ("Pose", "PoseWithCovariance", "Transform")),
     "nav_msgs/msg/Odometry",
 )
-_TF_TYPE = "tf2_msgs/msg/TFMessage"
 _MAX_BYTES = 2**20
 
 
@@ -53,9 +52,12 @@ class Testbed(_Strict):
     max_gap_s: PositiveFloat | None = None
 
 
-def read_truth(given: str | None, bag: Bag | None, unit_m: float = 1.0) -> Truth | None:
-    """The target in the camera's frame. With nothing `given`, a bag's one topic named `truth` serves.
+def read_truth(
+    given: str | None, bag: Bag | None, unit_m: float = 1.0, image_topic: str | None = None
+) -> Truth | None:
+    """The target in the camera's frame.
 
+    With nothing `given`, a bag's topic named `truth` serves: the one beside the images, or the only one.
     `unit_m` is the unit of the measured positions. A test bed's offsets are always in metres.
     """
     path = Path(given or "")
@@ -73,6 +75,8 @@ def read_truth(given: str | None, bag: Bag | None, unit_m: float = 1.0) -> Truth
             except ValidationError as error:
                 raise ValueError(first_fault(error)) from error
     topics = [given] if given else [name for name in pose_topics(bag) if name.rpartition("/")[2] == "truth"]
+    if not given and image_topic and has_own_truth(bag, image_topic):
+        topics = [topic_beside(image_topic, "truth")]
     with reading(bag.path):
         return (
             _testbed_truth(bag, Testbed(target=Marker(topic=topics[0])), unit_m) if len(topics) == 1 else None
@@ -81,6 +85,10 @@ def read_truth(given: str | None, bag: Bag | None, unit_m: float = 1.0) -> Truth
 
 def pose_topics(bag: Bag) -> list[str]:
     return bag.of_type(*_POSE_TYPES)
+
+
+def has_own_truth(bag: Bag, image_topic: str) -> bool:
+    return topic_beside(image_topic, "truth") in pose_topics(bag)
 
 
 def _track(rows: np.ndarray, name: str, max_gap_s: float | None = None) -> Truth:
@@ -95,7 +103,7 @@ def _testbed_truth(bag: Bag, testbed: Testbed, unit_m: float) -> Truth:
         raise ValueError("a marker needs a topic or a frame, and not both")
     if not testbed.world and any(one.frame for one in markers) and not all(one.frame for one in markers):
         raise ValueError("world must name the TF frame that both markers are measured in")
-    tree = _TfTree(bag, testbed.max_gap_s) if any(one.frame for one in markers) else None
+    tree = TfTree(bag, testbed.max_gap_s) if any(one.frame for one in markers) else None
 
     def track(marker: Marker) -> Truth:
         if tree and marker.frame:
@@ -125,58 +133,3 @@ def _topic_track(bag: Bag, topic: str, max_gap_s: float | None) -> Truth:
         if message:
             rows.extend([(stamp_to_ns(message.header.stamp) or time_ns) / 1e9, *pose_numbers(message)])
     return _track(np.reshape(rows, (-1, 8)), topic, max_gap_s)
-
-
-class _TfTree:
-    def __init__(self, bag: Bag, max_gap_s: float | None) -> None:
-        self._parents: dict[str, str] = {}
-        self._links: dict[str, Truth] = {}
-        moving: dict[str, array[float]] = defaultdict(lambda: array("d"))
-        for topic, time_ns, message in bag.messages(*bag.of_type(_TF_TYPE)):
-            for link in message.transforms if message else ():
-                child, parent = link.child_frame_id.lstrip("/"), link.header.frame_id.lstrip("/")
-                # A frame with two parents cannot be followed. It matters only if the truth needs it.
-                self._parents[child] = parent if self._parents.get(child, parent) == parent else child
-                if topic.endswith("tf_static"):
-                    self._links[child] = _fixed(pose_numbers(link))
-                else:
-                    moving[child].extend(
-                        [(stamp_to_ns(link.header.stamp) or time_ns) / 1e9, *pose_numbers(link)]
-                    )
-        self._links |= {
-            name: Trajectory(np.reshape(rows, (-1, 8)), max_gap_s).at for name, rows in moving.items()
-        }
-
-    def track(self, parent: str, child: str) -> Truth:
-        up, down = self._ancestry(parent.lstrip("/")), self._ancestry(child.lstrip("/"))
-        if up[-1] != down[-1]:
-            frames = ", ".join(sorted({*self._parents, *self._parents.values()})) or "none"
-            raise ValueError(f"the bag's TF does not link {parent} to {child}. Its frames are: {frames}")
-        chains = [[name for name in one if name not in other] for one, other in ((up, down), (down, up))]
-
-        def at(time_s: float) -> Pose | None:
-            above, below = (self._composed(chain, time_s) for chain in chains)
-            return above and below and above.inverse() @ below
-
-        return at
-
-    def _ancestry(self, frame: str) -> list[str]:
-        chain = [frame]
-        while chain[-1] in self._parents:
-            if (parent := self._parents[chain[-1]]) in chain:
-                raise ValueError(f"the TF frame {chain[-1]} has two parents, or is its own ancestor")
-            chain.append(parent)
-        return chain
-
-    def _composed(self, chain: list[str], time_s: float) -> Pose | None:
-        pose = Pose.identity()
-        for frame in chain:
-            if (link := self._links[frame](time_s)) is None:
-                return None
-            pose = link @ pose
-        return pose
-
-
-def _fixed(numbers: list[float]) -> Truth:
-    pose = Trajectory(np.array([[0, *numbers]])).at(0)
-    return lambda _: pose

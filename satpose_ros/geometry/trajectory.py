@@ -44,6 +44,12 @@ class Trajectory:
         return earlier.moved(earlier.step_to(later) * (time_s - self._times_s[after - 1]) / gap_s)
 
 
+def twist_between(before: Pose, after: Pose, span_s: float) -> np.ndarray:
+    """The linear and angular velocity midway between two poses, along the child's axes."""
+    step = before.step_to(after)
+    return (step.reshape(2, 3) @ before.moved(step / 2).rotation).ravel() / span_s
+
+
 def _burst_ends(times_s: np.ndarray) -> np.ndarray:
     """Which samples to keep: all, unless they were stamped on arrival and came in bursts.
 

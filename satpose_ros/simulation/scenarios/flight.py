@@ -10,12 +10,18 @@ from satpose_ros.simulation.meshes.perturbation import perturbed_vertices
 from satpose_ros.simulation.rendering.appearance import nominal_appearance
 from satpose_ros.simulation.rendering.earth import earth_tile
 from satpose_ros.simulation.rendering.renderer import Renderer
+from satpose_ros.simulation.rendering.sensor import Sensor
 from satpose_ros.simulation.scenarios.orbit import FlyAround
-from satpose_ros.simulation.scenarios.scenes import Scene, draw
+from satpose_ros.simulation.scenarios.scenes import Scene, radiance_of
 
 # In the orbital frame. A dawn-dusk orbit keeps the sun near its normal.
 _SUN = unit(np.array([0.55, -0.2, -0.8]))
-_EARTH_RADIUS_RAD = np.radians(68)
+EARTH_RADIUS_RAD = np.radians(68)
+
+
+def orbit_from_frame(nadir: np.ndarray) -> np.ndarray:
+    """An attitude in the orbital frame, of a frame in which Earth lies toward `nadir`."""
+    return np.roll(turn_z_toward(-nadir).T, 1, axis=0)
 
 
 class Flight:
@@ -38,13 +44,25 @@ class Flight:
 
     def frame_at(self, pose: Pose, sun: np.ndarray, nadir: np.ndarray | None, time_s: float) -> np.ndarray:
         """Directions are in the camera's frame. Without a `nadir` there is no Earth."""
-        attitude = None if nadir is None else np.roll(turn_z_toward(-nadir).T, 1, axis=0)
+        attitude = None if nadir is None else orbit_from_frame(nadir)
         return self._drawn(pose, unit(sun), attitude, time_s)
 
-    def _drawn(self, pose: Pose, sun: np.ndarray, attitude: np.ndarray | None, time_s: float) -> np.ndarray:
+    def radiance(
+        self,
+        pose: Pose,
+        sun: np.ndarray,
+        attitude: np.ndarray | None,
+        time_s: float,
+        sky: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """What reaches the sensor. `attitude` is orbit_from_camera, and `sky` is light behind the target."""
+        backdrop = self._backdrop(attitude, time_s)
         look = nominal_appearance(self._renderer.mesh, sun)
-        scene = Scene(pose, look, self._backdrop(attitude, time_s), fill=0.08, exposure=1.3)
-        return draw(self._renderer, self._camera, scene, self._rng)
+        scene = Scene(pose, look, backdrop if sky is None else backdrop + sky, fill=0.08, exposure=1.3)
+        return radiance_of(self._renderer, self._camera, scene)
+
+    def _drawn(self, pose: Pose, sun: np.ndarray, attitude: np.ndarray | None, time_s: float) -> np.ndarray:
+        return Sensor().capture(self.radiance(pose, sun, attitude, time_s), self._rng)
 
     def _backdrop(self, attitude: np.ndarray | None, time_s: float) -> np.ndarray:
         size = self._camera.width, self._camera.height
@@ -54,7 +72,7 @@ class Flight:
         down = -rays[..., 0]
         ground = 800 * rays[..., 1:] / np.maximum(down, 0.2)[..., None]
         ground += np.array([450 + 8 * (time_s % 256), 510], np.float32)
-        disc = np.clip((down - np.float32(np.cos(_EARTH_RADIUS_RAD))) * 80, 0, 1)
+        disc = np.clip((down - np.float32(np.cos(EARTH_RADIUS_RAD))) * 80, 0, 1)
         view = cv2.remap(
             self._tile, cv2.resize(ground, size), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
         )

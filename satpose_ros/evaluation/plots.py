@@ -45,7 +45,8 @@ def status_plot(points: Sequence[Point], axis_label: str) -> Figure:
     figure = Figure((11, 0.8 + 0.3 * len(rows)), layout="constrained")
     axes = figure.subplots()
     for k, (_, colour, shown) in enumerate(rows):
-        axes.broken_barh(np.column_stack([when, widths])[shown], (k - 0.4, 0.8), color=colour, linewidth=0.5)
+        bars = list(zip(when[shown], widths[shown], strict=True))
+        axes.broken_barh(bars, (k - 0.4, 0.8), color=colour, linewidth=0.5)
     axes.set_yticks(range(len(rows)), [name for name, *_ in rows])
     axes.set(xlabel=axis_label, ylim=(len(rows) - 0.5, -0.5))
     return figure

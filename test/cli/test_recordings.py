@@ -94,14 +94,14 @@ def test_a_report_stands_alone_with_truth_or_without(run, bag, camera, flown, tm
     done = run("evaluate", bag, "--json", "--report", tmp_path / "a.html")
     assert [json.loads(done.stdout)[key] for key in ("frames", "accepted", "wrong")] == [4, 3, 0]
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
-    assert re.findall(r'src="([^;]*)', page) == ["data:image/png"] * 2 + ["data:image/jpeg"] * 3
+    assert re.findall(r'src="([^;]*)', page) == ["data:image/png"] * 3 + ["data:image/jpeg"] * 7
     assert all(words in page for words in ("75.0%", "no_target", "off by"))
 
     blind = record_flight(tmp_path, camera, flown[:2], "ros1", with_truth=False)
     assert "--truth" in run("evaluate", blind).stderr
     assert run("evaluate", blind, "--report", tmp_path / "a.html").returncode == 0
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
-    assert (page.count("data:image/png"), "off by" in page) == (1, False)
+    assert (page.count("data:image/png"), "off by" in page) == (2, False)
 
 
 def test_a_files_name_stays_text_in_a_page_and_in_a_spreadsheet(run, data_folder, tmp_path):

@@ -68,8 +68,10 @@ class Motion:
 
     def twist(self, time_s: float) -> np.ndarray:
         """Of the target as the chaser sees it, along the target's axes. It is the same from any mounting."""
-        poses = (self.sensor_from_target(time_s + k * _DIFFERENCE_S, Pose.identity()) for k in (-1, 1))
-        return twist_between(*poses, 2 * _DIFFERENCE_S)
+        before, after = (
+            self.sensor_from_target(time_s + k * _DIFFERENCE_S, Pose.identity()) for k in (-1, 1)
+        )
+        return twist_between(before, after, 2 * _DIFFERENCE_S)
 
     def inertial(self, times_s: np.ndarray, mounting: Pose) -> np.ndarray:
         """A perfect IMU's mean angular velocity and specific force (n - 1, 6) between n rising times."""

@@ -38,7 +38,9 @@ class FilterStep:
     errors: np.ndarray | None = None
 
     def as_json(self) -> dict[str, object] | None:
-        return self.solution and {
+        if not self.solution:
+            return None
+        return {
             "frame_id": self.frame_id,
             "position": self.solution.pose.position.tolist(),
             "orientation": self.solution.pose.quaternion.tolist(),

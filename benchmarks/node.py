@@ -15,10 +15,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
-from satpose_ros import Camera, read_image
+from satpose_ros import Camera, Estimator, read_image
 from satpose_ros.evaluation.outcomes import WRONG_RAD, WRONG_SHARE_OF_RANGE
 from satpose_ros.formats.dataset import Dataset, read_dataset
-from satpose_ros.formats.ros_messages import message_to_pose
+from satpose_ros.formats.ros_messages import message_to_pose, stamp_to_seconds
 from satpose_ros.geometry.camera import speed_camera
 from satpose_ros.ros.messages import camera_to_info, image_to_message
 from satpose_ros.ros.sandbox import isolate, node_process
@@ -78,7 +78,10 @@ def throughput(rig: Rig, images: list[np.ndarray], rate_hz: float) -> None:
     for index, image in enumerate(images):
         rig.until_time(started + index / rate_hz)
         rig.send(image, index / rate_hz)
-    rig.until_time(time.monotonic() + 1)
+    # The newest frame is never dropped.
+    last_s = (len(images) - 1.5) / rate_hz
+    rig.until(lambda: rig.statuses and stamp_to_seconds(rig.statuses[-1].header.stamp) > last_s)
+    rig.until_time(time.monotonic() + 0.5)
     print(f"{len(images)} frames at {rate_hz:g} Hz: {len(rig.statuses)} processed, {len(rig.poses)} poses")
     for key in ("detect_ms", "match_ms", "refine_ms", "latency_ms"):
         spent = [
@@ -93,6 +96,8 @@ def main(dataset: Path | None = None, frames: int = 300, rate_hz: float = 10, tr
         FlyAround(5, 60, np.radians(15), np.eye(3)),
     )
     images = [flight.frame(path, index / rate_hz)[0] for index in range(frames)]
+    # Start-up is timed with the kernels compiled.
+    Estimator()
     isolate()
     rclpy.init(args=[])
     rig, started = Rig(), time.monotonic()

@@ -29,8 +29,9 @@ _MAX_CANDIDATES = 5
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """`support` counts its poses since it was last in doubt. `last` is the newest, on the track's own branch.
+    """`support` counts its poses since it was last in doubt.
 
+    `last` is the newest of them, on the track's own branch, and came `interval_s` after the one before.
     As a candidate it needs a support of `needs`, and is a `rival` if it does not continue the track.
     """
 
@@ -39,6 +40,7 @@ class Track:
     support: int = 1
     needs: int = 2
     rival: bool = False
+    interval_s: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +69,16 @@ class Associator:
         track, gate = before.track, self.settings.gate
         followed, update = self._extended(track, measured, mounting)
         if track and followed and update:
-            after_gap = measured.time_s - track.last.time_s > _GAP_S
-            if (update.alone if after_gap or _is_new_track(track, measured) else update.likely) <= gate:
+            interval_s = measured.time_s - track.last.time_s
+            unchecked = interval_s > _GAP_S or _is_new_track(track, measured)
+            if (update.alone if unchecked else update.likely) <= gate:
                 fallback = before.fallback if followed.support < 3 * _OVERRULE else None
                 return Hypotheses(followed, fallback), "used"
-            followed = replace(followed, support=1) if after_gap else followed
+            if interval_s > _GAP_S:
+                followed = replace(followed, support=1)
+                # A slow camera's every pose comes after a gap. It is used at once, but is easily overruled.
+                if interval_s < 2 * track.interval_s and update.likely <= gate:
+                    return Hypotheses(followed, track), "used"
 
         waiting = [one for one in before.candidates if self._is_live(one, measured.time_s)]
         extended = (self._extended(one, measured, mounting)[0] for one in waiting)
@@ -146,7 +153,10 @@ class Associator:
         update = bank.with_pose(measured, mounting)
         if not update.least <= self.settings.gate:
             return None, update
-        return replace(track, filter=update.filter, last=measured, support=track.support + 1), update
+        interval_s = measured.time_s - track.last.time_s
+        return replace(
+            track, filter=update.filter, last=measured, support=track.support + 1, interval_s=interval_s
+        ), update
 
 
 def _is_new_track(track: Track, measured: PoseMeasurement) -> bool:

@@ -63,6 +63,18 @@ def test_outliers_are_gated_but_a_lasting_change_wins(settled, track_id, needed)
     assert watch(settled, now_s, 2, FORTY_DEG, track_id=track_id) == ["restarted", "used"]
 
 
+def test_a_slow_cameras_poses_are_all_used_and_a_wrong_one_does_not_last(bundle):
+    def swaying(time_s, error=0.0):
+        return seen(time_s, error + np.array([0, 0, 0, 0, 0.3 * np.sin(0.35 * time_s), 0]))
+
+    navigator = Navigator(bundle)
+    assert [navigator.add(swaying(3.0 * k)) for k in range(12)][3:] == ["used"] * 9
+    navigator.add(swaying(36.0, FORTY_DEG))
+    for time_s in (39.0, 42.0, 45.0):
+        navigator.add(swaying(time_s))
+    assert_pose_near(navigator.solution_at(45).pose, swaying(45.0).pose)
+
+
 def test_a_new_track_that_agrees_goes_on_without_a_pause(settled):
     assert [settled.add(seen(3 + k / 10, track_id=k)) for k in range(3)] == ["used"] * 3
 

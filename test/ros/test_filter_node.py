@@ -133,10 +133,11 @@ def test_a_test_beds_faults_are_left_out_and_named(bench, bundle):
         name: values(report)[name] for name in ("ignored_imu_readings", "foreign_poses", "invalid_poses")
     }
     assert counted == {"ignored_imu_readings": "4", "foreign_poses": "40", "invalid_poses": "2"}
-    assert all(
-        words in report.message for words in ("feels gravity", "frame 'other'", "IMU reading", "ahead of")
-    )
-    assert "feels gravity" in bench.log.read_text()
+    assert "ahead of the clock" in report.message
+    said = " ".join(one.status[0].message for one in bench.heard["diagnostics"])
+    for words in ("feels gravity", "frame 'other'", "IMU reading"):
+        assert words in said
+        assert words in bench.log.read_text()
 
     # The last pose is 50 ms ahead of the clock.
     bench.seconds = 104

@@ -105,6 +105,15 @@ def test_stars_and_hot_pixels_alone_give_no_bearing(far_range, scenario, demosai
         assert far_range(frame, NOTHING, None) is NOTHING
 
 
+def test_the_estimator_keeps_a_bearing_from_a_pose_down_to_a_point(bundle, renderer, estimator):
+    frames = far_frames(renderer, CAMERA, FarScenario(12, size_px=(80, 4), stars=20), 1)
+    errors, sigmas = errors_and_sigmas(
+        bundle, frames, lambda frame: estimator.estimate(frame.image, CAMERA, frame.stamp_s)
+    )
+    assert (errors < 4 * sigmas + 1).all()
+    assert errors[-1] < 1.5
+
+
 def test_centroids_are_within_a_fifth_of_a_pixel():
     truth = drifted(3)
     found = CAMERA.project(extract_sources(spots(0, truth), FarRangeConfig())["ray"])
@@ -125,6 +134,12 @@ def test_a_passing_star_does_not_take_the_track_away(far_range):
         errors.append(error_px(far_range(frame, NOTHING, None), ray(SPOT)))
     assert np.nanmax(errors) < 1
     assert np.isfinite(errors[12:16] + errors[-5:]).all()
+
+
+def test_a_hot_pixel_on_the_target_neither_hides_nor_shifts_it(far_range):
+    for index in range(16):
+        result = far_range(spots(index, drifted(index), SPOT, hot=[(217, 271)]), NOTHING, None)
+    assert error_px(result, ray(SPOT)) < 0.3
 
 
 def test_an_eclipsed_target_gives_no_bearing_until_it_is_back(far_range):

@@ -97,7 +97,8 @@ class FarRange:
             tracker = SourceTracker(config)
             self._stages = tracker, Identifier(tracker, config)
         tracker, identifier = self._stages
-        tracker.update(extract_sources(frame, config), period_s)
+        despike = tracker.star_softness >= config.min_softness
+        tracker.update(extract_sources(frame, config, despike), period_s)
         if not tracker.tracks["target"].any():
             self._size_px = 0.0
             if sighting and sighting.frames >= config.established_hits:

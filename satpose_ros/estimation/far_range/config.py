@@ -16,6 +16,8 @@ class FarRangeConfig(NamedTuple):
     sky_tolerance: float = 5.0
     max_sky_level: float = 70.0
     max_source_px: float = 64.0
+    # Under a lens that blurs the stars, a pixel that is this many times its brightest neighbour is a defect.
+    spike_ratio: float = 2.5
     # These bound the cost of a frame. The brightest are kept.
     max_blocks: int = 1000
     max_sources: int = 150
@@ -62,7 +64,7 @@ class FarRangeConfig(NamedTuple):
     max_target_px: float = 32.0
     # The 1σ error of a bearing: the centroid's own, and the centre of light's as a share of the size.
     centroid_sigma_px: float = 0.2
-    centre_of_light_share: float = 0.14
+    centre_of_light_share: float = 0.17
     # The lens and the smoothing add about this to a source's size.
     blur_px: float = 3.0
     # The target's size is remembered with this time constant, since often only a part of it is lit.

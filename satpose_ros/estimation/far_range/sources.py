@@ -30,7 +30,7 @@ class _Background(NamedTuple):
     sky: np.ndarray
 
 
-def extract_sources(frame: Frame, config: FarRangeConfig) -> np.ndarray:
+def extract_sources(frame: Frame, config: FarRangeConfig, despike: bool = False) -> np.ndarray:
     """Brightest first. The image is thresholded in blocks, so that few of its pixels are visited twice."""
     height, width = (side // _BLOCK_PX * _BLOCK_PX for side in frame.image.shape)
     image = frame.image[:height, :width]
@@ -39,6 +39,10 @@ def extract_sources(frame: Frame, config: FarRangeConfig) -> np.ndarray:
     maxima = cv2.dilate(row_maxima, np.ones((1, _BLOCK_PX), np.uint8), anchor=(0, 0))[:, ::_BLOCK_PX].copy()
     background = _background(smoothed, maxima, config)
     y, x = _lit_pixels(smoothed, maxima, background, config)
+    if despike:
+        image = _despiked(image, smoothed, y, x, background, config)
+        lit = smoothed[y, x] > background.outline[y // _BLOCK_PX, x // _BLOCK_PX]
+        y, x = y[lit], x[lit]
     if not len(y):
         return np.zeros(0, SOURCE)
 
@@ -126,6 +130,34 @@ def _lit_pixels(
     tiles = smoothed.reshape(len(maxima), _BLOCK_PX, -1, _BLOCK_PX)[rows, :, columns]
     tile, y, x = np.nonzero(tiles > background.outline[rows, columns, None, None])
     return rows[tile] * _BLOCK_PX + y, columns[tile] * _BLOCK_PX + x
+
+
+def _despiked(
+    image: np.ndarray,
+    smoothed: np.ndarray,
+    y: np.ndarray,
+    x: np.ndarray,
+    background: _Background,
+    config: FarRangeConfig,
+) -> np.ndarray:
+    """The image without the lone hot pixels among those given. `smoothed` is mended in place."""
+    inner = (y > 1) & (x > 1) & (y < image.shape[0] - 2) & (x < image.shape[1] - 2)
+    y, x = y[inner], x[inner]
+    block = y // _BLOCK_PX, x // _BLOCK_PX
+    neighbours = image[y + np.array([[-1], [1], [0], [0]]), x + np.array([[0], [0], [-1], [1]])]
+    level, floor = (
+        background.level[block].astype(float),
+        np.maximum(neighbours.max(axis=0), background.peak[block]),
+    )
+    spike = image[y, x] - level > config.spike_ratio * (floor - level)
+    if not spike.any():
+        return image
+    image, y, x = image.copy(), y[spike], x[spike]
+    image[y, x] = np.rint(neighbours[:, spike].mean(axis=0))
+    rows, columns = y[:, None, None] + np.arange(-2, 3)[:, None], x[:, None, None] + np.arange(-2, 3)
+    patches = cv2.GaussianBlur(image[rows, columns].reshape(-1, 5), (3, 3), 0).reshape(-1, 5, 5)
+    smoothed[rows[:, 1:4], columns[..., 1:4]] = patches[:, 1:4, 1:4]
+    return image
 
 
 def _labels(y: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -137,7 +137,7 @@ def test_a_passing_star_does_not_take_the_track_away(far_range):
 
 
 def test_a_hot_pixel_on_the_target_neither_hides_nor_shifts_it(far_range):
-    for index in range(16):
+    for index in range(24):
         result = far_range(spots(index, drifted(index), SPOT, hot=[(217, 271)]), NOTHING, None)
     assert error_px(result, ray(SPOT)) < 0.3
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from satpose_ros.estimation.config import ConfidenceConfig
+from satpose_ros.estimation.config import ReasonConfig
 from satpose_ros.estimation.far_range.config import FarRangeConfig
 from satpose_ros.estimation.far_range.identification import Gate, Identifier
 from satpose_ros.estimation.far_range.sources import extract_sources, is_resolved
@@ -84,7 +84,7 @@ class FarRange:
         if isinstance(result, Estimate):
             size_px = focal_px * self._bundle.diameter_m / math.hypot(*result.pose.apply(self._bundle.centre))
         else:
-            size_px = focal_px * (result.bearing_sigma_rad or 0) / ConfidenceConfig().box_sigma
+            size_px = focal_px * (result.bearing_sigma_rad or 0) / ReasonConfig().bearing_sigma
         if last and period_s and focal_px * math.dist(last.bearing, result.bearing) < size_px:
             rate = (result.bearing - last.bearing) / period_s
             self._sighting = _Sighting(result.bearing, rate, size_px, last.frames + frames)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from satpose_ros.estimation.far_range.config import FarRangeConfig
+
 
 class Settings(BaseModel):
     """The keywords of `Estimator`, the node's parameters and the command line's options."""
@@ -225,3 +227,4 @@ class Config(NamedTuple):
     covariance: CovarianceConfig = CovarianceConfig()
     track: TrackConfig = TrackConfig()
     reasons: ReasonConfig = ReasonConfig()
+    far_range: FarRangeConfig = FarRangeConfig()

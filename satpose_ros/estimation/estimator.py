@@ -14,6 +14,7 @@ from satpose_ros.estimation.config import Config, Settings
 from satpose_ros.estimation.dense import DenseNetwork
 from satpose_ros.estimation.detection import CLOSE_SHAPE, SEARCH_SHAPE, Detector
 from satpose_ros.estimation.evidence import Verdict
+from satpose_ros.estimation.far_range.bearings import FarRange
 from satpose_ros.estimation.hypotheses import HypothesisFitter, TrackPrediction
 from satpose_ros.estimation.input_checks import InputChecks, MirrorCheck, checked_prior
 from satpose_ros.estimation.reasons import with_bearing
@@ -74,6 +75,7 @@ class Estimator:
         self._confidence = Confidence(bundle, self.settings, config)
         self._track, self._branches = Track(bundle, config), BranchKeeper(bundle.symmetry, config.track)
         self._checks, self._mirrored = InputChecks(self.settings, config.inputs), MirrorCheck(config.inputs)
+        self._far_range = FarRange(bundle, config.far_range)
         self._thread_pools = ThreadpoolController().select(user_api="blas")
 
     def estimate(
@@ -88,12 +90,14 @@ class Estimator:
             return fault
         # The matrices are small, and BLAS's idle threads would spin on the cores that the networks need.
         with self._thread_pools.limit(limits=1):
-            result = self._estimate(frame, prior and checked_prior(prior, offset))
+            prior = prior and checked_prior(prior, offset)
+            result = self._far_range(frame, self._estimate(frame, prior), prior)
         return result.in_frame(offset) if offset else result
 
     def reset(self, initial_pose: Pose | None = None) -> None:
         """Drop the track. A symmetric target's next pose takes the branch nearest to `initial_pose`."""
         self._track.reset()
+        self._far_range.reset()
         self._branches.reset(initial_pose.rotation if initial_pose else None)
 
     def _estimate(self, frame: Frame, prior: Prior | None) -> Result:

@@ -45,20 +45,20 @@ def forward_logging(node: Node) -> None:
 
 def run_node(make_node: Callable[[], Node]) -> None:
     """Exit with 0 on Ctrl-C or SIGTERM, and with one line and 1 on a fault that the user can mend."""
-    node, stopping = None, False
+    node, starting, stopping = None, True, False
 
     def stop(*_: object) -> None:
         nonlocal stopping
-        first, stopping = not stopping, True
+        stopping = True
         # A first start compiles for minutes, and must not make the user wait.
-        if first and node is None:
+        if starting:
             raise KeyboardInterrupt
 
     try:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
         _init()
-        node = make_node()
+        node, starting = make_node(), False
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not stopping:
@@ -68,6 +68,7 @@ def run_node(make_node: Callable[[], Node]) -> None:
     except (SatposeError, ParameterException, NameValidationException) as error:
         sys.exit(f"satpose: {' '.join(str(error).split())}")
     finally:
+        starting = False
         if node:
             node.destroy_node()
         rclpy.try_shutdown()

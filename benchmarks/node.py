@@ -16,7 +16,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
 from satpose_ros import Camera, Estimator, read_image
-from satpose_ros.evaluation.outcomes import WRONG_RAD, WRONG_SHARE_OF_RANGE
+from satpose_ros.estimation.confidence_model import RIGHT_RAD, RIGHT_SHARE_OF_RANGE
 from satpose_ros.formats.dataset import Dataset, read_dataset
 from satpose_ros.formats.ros_messages import message_to_pose, stamp_to_seconds
 from satpose_ros.geometry.camera import speed_camera
@@ -68,7 +68,7 @@ def accuracy(rig: Rig, dataset: Dataset) -> None:
             dataset.samples[message.header.stamp.sec].camera_from_target,
         )
         miss = np.linalg.norm(pose.position - truth.position) / truth.range_m
-        right += int(pose.angle_to(truth) < WRONG_RAD and miss < WRONG_SHARE_OF_RANGE)
+        right += int(pose.angle_to(truth) < RIGHT_RAD and miss < RIGHT_SHARE_OF_RANGE)
     print(f"{len(dataset.samples)} images: {len(rig.poses)} poses, {right} within 10° and 10% of range")
 
 

@@ -1,5 +1,6 @@
 """`satpose compile`."""
 
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -17,7 +18,6 @@ def compile_engines(
     """Compile the kernels. With a GPU, also build the TensorRT engines and check them against the CPU."""
     load_kernels()
     typer.echo(f"The kernels are compiled, and are kept in {cache_root()}")
-    if int8 or gpu_present():
-        estimator = start_estimator(model, Runtime.TENSORRT_INT8 if int8 else Runtime.AUTO)
-        if estimator.backend.name != "cpu":
-            typer.echo("The TensorRT engines are built too, and match the CPU's output")
+    if int8 or (gpu_present() and (find_spec("tensorrt") or find_spec("tensorrt_rtx"))):
+        start_estimator(model, Runtime.TENSORRT_INT8 if int8 else Runtime.TENSORRT)
+        typer.echo("The TensorRT engines are built too, and match the CPU's output")

@@ -48,21 +48,25 @@ class Confidence:
             (pose := best.pose @ motion, prediction.score(pose).correspondence)
             for motion in bundle.symmetry.near
         ]
-        unrefined = twins + [(one.pose, one.score.correspondence) for one in prediction.hypotheses]
-        unrefined.sort(key=lambda one: -one[1])
-
-        def alternative(pose: Pose, score: float, log_odds: float) -> tuple[float, Alternative]:
-            edge_lead = edge_strength(best.log_odds) - edge_strength(log_odds)
-            prior_lead = self._prior_log_odds(best.pose, prior) - self._prior_log_odds(pose, prior)
-            return bundle.symmetry.angle_between(pose, best.pose), Alternative(score, edge_lead, prior_lead)
-
-        refined = [alternative(one.pose, one.score.correspondence, one.log_odds) for one in others]
-        flips = [one for angle, one in refined if angle > config.flip_rad] or [
-            one
-            for angle, one in (alternative(*pair, best.log_odds) for pair in unrefined)
-            if angle > config.flip_rad
+        # A pose that was never refined is taken to fit the edges as well as the best one does.
+        unrefined = [
+            (pose, score, best.log_odds)
+            for pose, score in twins + [(one.pose, one.score.correspondence) for one in prediction.hypotheses]
+            if all(
+                bundle.symmetry.angle_between(pose, one.rough.pose) > config.alternative_rad for one in fits
+            )
+            and all(bundle.symmetry.angle_between(pose, one.pose) > config.alternative_rad for one in fits)
         ]
-        tilts = [one for angle, one in refined if config.alternative_rad < angle <= config.flip_rad]
+        flips, tilts = list[Alternative](), list[Alternative]()
+        for pose, score, log_odds in [
+            (one.pose, one.score.correspondence, one.log_odds) for one in others
+        ] + unrefined:
+            if (angle_rad := bundle.symmetry.angle_between(pose, best.pose)) > config.alternative_rad:
+                edge_lead = edge_strength(best.log_odds) - edge_strength(log_odds)
+                prior_lead = self._prior_log_odds(best.pose, prior) - self._prior_log_odds(pose, prior)
+                (flips if angle_rad > config.flip_rad else tilts).append(
+                    Alternative(score, edge_lead, prior_lead)
+                )
         return Evidence(
             size_px=frame.camera.focal_px * bundle.diameter_m / range_m,
             size_rad=2 * math.atan2(bundle.diameter_m / 2, range_m),
@@ -80,8 +84,8 @@ class Confidence:
             mesh_error=best.mesh_error_m / bundle.manifest.mesh_tolerance_m,
             attitude_sigma=attitude_sigma_rad(covariance),
             position_sigma=position_sigma_m(covariance) / range_m,
-            flip=flips[0] if flips else Alternative(),
-            tilt=tilts[0] if tilts else Alternative(),
+            flip=max(flips, key=self._model.threat, default=Alternative()),
+            tilt=max(tilts, key=self._model.threat, default=Alternative()),
         )
 
     def judge(self, frame: Frame, fit: Fit, evidence: Evidence, forecast: Forecast | None) -> Verdict:
@@ -96,15 +100,6 @@ class Confidence:
         return Verdict(
             rejection(estimate, evidence, assessment.weakest, least, self._config.reasons), evidence
         )
-
-    def lead(self, evidence: Evidence, other: Evidence | None) -> float:
-        """The log odds by which one fit is better than another."""
-        if other is None:
-            return math.inf
-        own, others = (
-            self._model.rank(one.correspondence_score, one.edge_log_odds) for one in (evidence, other)
-        )
-        return own - others
 
     def _prior_log_odds(self, pose: Pose, prior: Prior | None) -> float:
         """Nothing within the prior's 95% region, and never so much as to overrule a clear image."""

@@ -10,7 +10,7 @@ import math
 from importlib.resources import files
 from typing import Literal, NamedTuple
 
-from satpose_ros.estimation.evidence import Evidence
+from satpose_ros.estimation.evidence import Alternative, Evidence
 from satpose_ros.runtime.provenance import Record
 
 Factor = Literal["fit", "flip", "tilt", "visibility", "precision"]
@@ -57,8 +57,9 @@ def features(evidence: Evidence) -> Features:
         "flip": {
             "score_lead": log_score(e.correspondence_score) - log_score(e.flip.correspondence_score),
             "edge_lead": e.flip.edge_lead,
-            "shape_score": e.shape_score,
+            "unopposed": -min(e.flip.correspondence_score / (e.correspondence_score + 0.01), 0.5),
             "unseen": unseen,
+            "coverage": e.mask_coverage,
         },
         "tilt": {
             "score_lead": log_score(e.correspondence_score) - log_score(e.tilt.correspondence_score),
@@ -129,7 +130,9 @@ class ConfidenceModel(Record):
             for name, factor in self.factors.items()
         }
         # Whatever else is known, a σ as large as the limit of a right pose makes the odds even.
-        against["precision"] += (evidence.attitude_sigma / RIGHT_RAD) ** 4 + (evidence.position_sigma / RIGHT_SHARE_OF_RANGE) ** 4
+        against["precision"] += (evidence.attitude_sigma / RIGHT_RAD) ** 4 + (
+            evidence.position_sigma / RIGHT_SHARE_OF_RANGE
+        ) ** 4
         odds = math.prod(1 + one for one in against.values()) - 1
         return Assessment(
             confidence=1 / (1 + odds * math.exp(-offset)) if odds >= 0 else 0.0,
@@ -137,6 +140,11 @@ class ConfidenceModel(Record):
             trust=math.exp(min(max(self.log_trust(spread_features(evidence)), -3), 0)),
             alternative_odds=against["flip"] + against["tilt"],
         )
+
+    def threat(self, alternative: Alternative) -> float:
+        """Its log odds, up to a constant."""
+        edge_lead = self.factors["flip"].weights["edge_lead"] * alternative.edge_lead
+        return self.rank(alternative.correspondence_score, 0) - edge_lead - alternative.prior_lead
 
     def rank(self, score: float, edge_log_odds: float) -> float:
         """A hypothesis's log odds against the others of its frame, up to a constant."""

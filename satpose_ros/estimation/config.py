@@ -40,11 +40,21 @@ class InputConfig(NamedTuple):
     frames_remembered: int = 3
     # Rounding to 8 bits alone gives 0.29 grey levels.
     min_noise: float = 0.45
-    # The mirror check adds up log odds, frame by frame, until they pass this either way.
-    mirror_log_odds: float = 6.0
-    # It then rests, as it does after so many undecided frames, for so many acquisitions.
-    mirror_frames: int = 12
-    mirror_rest: int = 200
+
+
+class MirrorConfig(NamedTuple):
+    """A frame's gain is how much better its mirror image fits. Views are attitudes that lie apart."""
+
+    # Gains are clipped, lessened by the margin, and added up until they pass the threshold either way.
+    max_gain: float = 2.8
+    margin: float = 0.5
+    threshold: float = 2.5
+    new_view_rad: float = radians(10)
+    frames_per_view: int = 4
+    repeat_weight: float = 0.5
+    # Once the frames are cleared, or after so many views without a lean, the check rests. 0 turns it off.
+    max_views: int = 12
+    rest_views: int = 50
 
 
 class RegionConfig(NamedTuple):
@@ -77,6 +87,8 @@ class NetworkConfig(NamedTuple):
     # Under this, a second crop is cut round the best pose, this much wider, with test-time augmentation.
     second_crop_below: float = 0.88
     second_crop_margin: float = 1.25
+    # Where both crops give one pose, the first crop has this share in it.
+    first_crop_share: float = 0.3
     # Over this, a pose that follows from the track's needs neither RANSAC nor a second crop.
     follow_above: float = 0.7
     # Peaks closer than this many of the cloud's spacings are one peak.
@@ -147,6 +159,8 @@ class RefinementConfig(NamedTuple):
     near_track: float = 0.025
     # A fit that has moved the edges by less than this (RMS) since their search needs no new one.
     linear_px: float = 2.5
+    # How many near-symmetric twins of the best fit are refined too. Each costs a third of a fit.
+    max_twins: int = 3
     # Attitudes further apart than this are alternative hypotheses, not one answer told twice.
     alternative_rad: float = radians(12)
     # One that is further off than this is a flip, and a nearer one a tilt.
@@ -219,6 +233,7 @@ class ReasonConfig(NamedTuple):
 
 class Config(NamedTuple):
     inputs: InputConfig = InputConfig()
+    mirror: MirrorConfig = MirrorConfig()
     regions: RegionConfig = RegionConfig()
     network: NetworkConfig = NetworkConfig()
     regression: RegressionConfig = RegressionConfig()

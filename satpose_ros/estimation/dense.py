@@ -68,9 +68,27 @@ class DenseNetwork(PoseNetwork):
         return DensePrediction(self._distinct(PnP(found, symmetry, self._config).search()), [found], symmetry)
 
     def _joined(self, first: DensePrediction, second: DensePrediction) -> DensePrediction:
-        both = replace(first, crops=first.crops + second.crops)
-        rescored = [replace(one, score=both.score(one.pose)) for one in first.hypotheses + second.hypotheses]
-        return replace(both, hypotheses=self._distinct(rescored))
+        both, symmetry = replace(first, crops=first.crops + second.crops), self._bundle.symmetry
+        hypotheses, left = [], list(first.hypotheses)
+        for one in second.hypotheses:
+            if same := next(
+                (
+                    other
+                    for other in left
+                    if symmetry.angle_between(other.pose, one.pose) < self._alternative_rad
+                ),
+                None,
+            ):
+                left.remove(same)
+                step = one.pose.step_to(symmetry.nearest(same.pose, one.pose.rotation))
+                one = replace(one, pose=one.pose.moved(self._config.first_crop_share * step))
+            hypotheses.append(one)
+        return replace(
+            both,
+            hypotheses=self._distinct(
+                [replace(one, score=both.score(one.pose)) for one in hypotheses + left]
+            ),
+        )
 
     def _distinct(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         kept: list[Hypothesis] = []

@@ -16,7 +16,8 @@ from satpose_ros.estimation.detection import CLOSE_SHAPE, SEARCH_SHAPE, Detector
 from satpose_ros.estimation.evidence import Verdict
 from satpose_ros.estimation.far_range.bearings import FarRange
 from satpose_ros.estimation.hypotheses import HypothesisFitter, TrackPrediction
-from satpose_ros.estimation.input_checks import InputChecks, MirrorCheck, checked_prior
+from satpose_ros.estimation.input_checks import InputChecks, checked_prior
+from satpose_ros.estimation.mirror_check import MirrorCheck
 from satpose_ros.estimation.reasons import with_bearing
 from satpose_ros.estimation.regions import Region, Regions
 from satpose_ros.estimation.regression import RegressionNetwork
@@ -74,7 +75,8 @@ class Estimator:
         self._fitter = HypothesisFitter(bundle, self.settings.readout_time_s, config)
         self._confidence = Confidence(bundle, self.settings, config)
         self._track, self._branches = Track(bundle, config), BranchKeeper(bundle.symmetry, config.track)
-        self._checks, self._mirrored = InputChecks(self.settings, config.inputs), MirrorCheck(config.inputs)
+        self._checks = InputChecks(self.settings, config.inputs)
+        self._mirrored = MirrorCheck(lambda frame: self._search(frame, None, None, Trace()), config.mirror)
         self._far_range = FarRange(bundle, config.far_range)
         self._thread_pools = ThreadpoolController().select(user_api="blas")
 
@@ -103,14 +105,8 @@ class Estimator:
     def _estimate(self, frame: Frame, prior: Prior | None) -> Result:
         forecast = self._track.forecast(frame.stamp_s)
         verdict = self._search(frame, forecast if self._tracking else None, prior, self.trace)
-        result, evidence = verdict.result, verdict.evidence
-        self.trace.evidence = evidence
-        if evidence and result.bearing is not None:
-
-            def gain(mirrored: Frame) -> float:
-                return -self._confidence.lead(evidence, self._search(mirrored, None, None, Trace()).evidence)
-
-            result = self._mirrored(frame, self.trace.detections is not None, gain) or result
+        result = self._mirrored(frame, verdict) or verdict.result
+        self.trace.evidence = evidence = verdict.evidence
         if not (isinstance(result, Estimate) and evidence):
             return result
         if forecast and not prior and self._track.is_hidden_by(forecast, result):

@@ -36,17 +36,37 @@ class HypothesisFitter:
     def fit(
         self, frame: Frame, prediction: Prediction, forecast: Forecast | None, budget: Budget
     ) -> list[Fit]:
-        config, fits = self._config.network, []
-        least = max(config.min_score, config.min_relative_score * prediction.best_score)
+        config = self._config
+        least = max(config.network.min_score, config.network.min_relative_score * prediction.best_score)
         rates = forecast.rates if forecast and self._readout_time_s else None
         shutter = None if rates is None else Shutter(self._readout_time_s, rates)
-        for rough in [one for one in prediction.hypotheses if one.score.correspondence >= least][
+
+        def refined(rough: Hypothesis, near: Pose | None) -> Fit | None:
+            fit = self._refiner.fit(
+                frame, rough, near and self._symmetry.nearest(near, rough.pose.rotation), shutter
+            )
+            return fit and replace(fit, score=prediction.score(fit.pose))
+
+        worthwhile = [one for one in prediction.hypotheses if one.score.correspondence >= least][
             : budget.fits
-        ]:
-            budget.fits -= rough.measured
-            tracked = self._symmetry.nearest(forecast.pose, rough.pose.rotation) if forecast else None
-            if fit := self._refiner.fit(frame, rough, tracked, shutter):
-                fits.append(replace(fit, score=prediction.score(fit.pose)))
+        ]
+        budget.fits -= sum(one.measured for one in worthwhile)
+        fits = [fit for rough in worthwhile if (fit := refined(rough, forecast.pose if forecast else None))]
+        if not (fits and fits[0].rough.measured):
+            return fits
+        # RANSAC can miss a near-symmetric twin, or start it so badly that it loses for no fault of its own.
+        best = max(fits, key=lambda one: one.log_odds)
+        twins = [replace(best.rough, pose=best.pose).moved_by(motion) for motion in self._symmetry.near]
+        twins = [replace(one, score=prediction.score(one.pose)) for one in twins]
+        for twin in sorted(twins, key=lambda one: -one.score.correspondence)[: config.refinement.max_twins]:
+            if twin.score.correspondence >= least and (fit := refined(twin, twin.pose)):
+                # It starts where the best fit ended, so it owes what that paid to get there.
+                rough = replace(twin, pose=best.rough.pose @ best.pose.inverse() @ twin.pose)
+                fits.append(
+                    replace(
+                        fit, rough=rough, log_odds=fit.log_odds - best.prior_cost, prior_cost=best.prior_cost
+                    )
+                )
         return fits
 
     def open_branches(self, frame: Frame, best: Fit) -> tuple[Fit, list[Pose]]:

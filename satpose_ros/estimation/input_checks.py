@@ -2,8 +2,7 @@
 
 import zlib
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -14,7 +13,7 @@ from satpose_ros.estimation.results import Estimate, Frame, Prior, Rejection, St
 from satpose_ros.geometry.covariance import rotate_covariance
 from satpose_ros.geometry.pose import Pose
 
-_BLOCK_PX, _MIN_BLOCKS = 8, 50
+_BLOCK_PX, _MIN_BLOCKS, _DARK = 8, 50, 4
 # It passes white noise at unit gain, and no edge that runs along a row or a column.
 _HIGH_PASS = np.array([1, -2, 1], np.float32) / np.sqrt(6, dtype=np.float32)
 
@@ -79,7 +78,7 @@ class FrozenCameraCheck:
             self._seen.append(_Seen(sample_crc))
             return None
         if seen.noisy is None:
-            seen.noisy = noise_level(frame.image) > self._config.min_noise
+            seen.noisy = is_noisy(frame.image, self._config.min_noise)
         if not seen.noisy:
             return None
         crc = zlib.crc32(np.ascontiguousarray(frame.image).data)
@@ -93,8 +92,8 @@ class FrozenCameraCheck:
         return Rejection(Status.BAD_IMAGE, detail)
 
 
-def noise_level(image: np.ndarray) -> float:
-    """In grey levels, on the smoothest of the blocks that are not clipped. With too few of those it is 0."""
+def is_noisy(image: np.ndarray, min_noise: float) -> bool:
+    """Whether even the smoothest unclipped blocks have noise, or a black sky is speckled all over."""
     rows, columns = (side // _BLOCK_PX for side in image.shape)
     image = image[: rows * _BLOCK_PX, : columns * _BLOCK_PX]
 
@@ -103,37 +102,8 @@ def noise_level(image: np.ndarray) -> float:
 
     power = block_means(cv2.sepFilter2D(image, cv2.CV_32F, _HIGH_PASS, _HIGH_PASS) ** 2)
     usable = power[block_means((image == 0) | (image == 255)) < 0.9]
-    return float(np.sqrt(np.quantile(usable, 0.1))) if len(usable) >= _MIN_BLOCKS else 0.0
-
-
-class MirrorCheck:
-    """A sequential test of the frames against their mirror images.
-
-    Most spacecraft are nearly their own mirror image, so a flipped frame gives a pose that is plausible and
-    wrong.
-    """
-
-    def __init__(self, config: InputConfig) -> None:
-        self._config, self._log_odds, self._frames, self._rest = config, 0.0, 0, 0
-
-    def __call__(self, frame: Frame, acquired: bool, gain: Callable[[Frame], float]) -> Rejection | None:
-        """`gain` gives the log odds by which a mirrored frame fits better than this one."""
-        limit = self._config.mirror_log_odds
-        if self._rest > 0 or not self._config.mirror_frames:
-            self._rest -= acquired
-            return None
-        self._log_odds = min(max(self._log_odds + gain(_mirrored(frame)), -limit), 2 * limit)
-        self._frames += 1
-        if self._log_odds >= limit:
-            detail = "the images are mirrored: they keep fitting the target better when flipped left to right"
-            return Rejection(Status.BAD_CALIBRATION, detail)
-        if self._log_odds <= -limit or (
-            self._frames >= self._config.mirror_frames and self._log_odds < limit / 2
-        ):
-            self._log_odds, self._frames, self._rest = min(self._log_odds, 0) / 2, 0, self._config.mirror_rest
-        return None
-
-
-def _mirrored(frame: Frame) -> Frame:
-    """A flip from top to bottom is this one and a half turn, which any pose can take up."""
-    return replace(frame, image=cv2.flip(frame.image, 1))
+    if len(usable) >= _MIN_BLOCKS and np.quantile(usable, 0.1) > min_noise**2:
+        return True
+    # Clipping at black and compression each hide most of a dark sky's noise.
+    dark = power[block_means(image) < _DARK]
+    return bool(len(dark) > power.size / 2 and np.mean(dark > 1e-3) > 0.9)

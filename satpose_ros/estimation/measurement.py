@@ -1,5 +1,4 @@
-"""A fit as users get it: with its whole covariance, its bearing, and the evidence under its published names.
-"""
+"""A fit as users get it: with its whole covariance, its bearing, and the published evidence."""
 
 import math
 

@@ -47,8 +47,7 @@ class RegressionNetwork(PoseNetwork):
         self._engine, self._bundle, self._config = engine, bundle, config.regression
 
     def predict(self, frame: Frame, region: Region, budget: Budget) -> RegressionPrediction:
-        """The mean of the answers that agree best, its near-symmetric twin, and the answers that stand apart.
-        """
+        """The mean of the answers that agree best, then those that stand apart from it."""
         bundle, crop = self._bundle, frame.crop(region.view(frame.camera, self._bundle))
         budget.forward_passes -= 4
         answers = [self._forward(crop, quarters) for quarters in range(4)]
@@ -59,7 +58,7 @@ class RegressionNetwork(PoseNetwork):
         rotation = Rotation.from_matrix([pose.rotation for pose in answers]).mean(weights).as_matrix()
         centre = np.average([pose.apply(bundle.centre) for pose in answers], axis=0, weights=weights)
         starts = [Pose(rotation, centre - rotation @ bundle.centre)]
-        for pose in [*(starts[0] @ motion for motion in bundle.symmetry.near[:1]), *answers]:
+        for pose in answers:
             if all(pose.angle_to(start) > 2 * self._config.sigma_rad for start in starts):
                 starts.append(pose)
         return replace(

@@ -31,8 +31,7 @@ class Forecast:
 
 @dataclass(frozen=True, eq=False)
 class _Sample:
-    """`centred` has its origin at the target's middle, whose path is smoother than that of the body frame's.
-    """
+    """`centred` has its origin at the middle of the target, whose path is the smoothest."""
 
     stamp_s: float
     centred: Pose

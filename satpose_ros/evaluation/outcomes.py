@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from satpose_ros.estimation.confidence_model import RIGHT_RAD, RIGHT_SHARE_OF_RANGE
 from satpose_ros.estimation.detection import Detection
 from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.results import Estimate, Result, best_guess
 from satpose_ros.geometry.boxes import box_around
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose
-
-WRONG_RAD, WRONG_SHARE_OF_RANGE = np.radians(10), 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,7 @@ class Outcome:
 
     @property
     def near_truth(self) -> bool:
-        return bool(self.attitude_error_rad <= WRONG_RAD and self.position_error <= WRONG_SHARE_OF_RANGE)
+        return bool(self.attitude_error_rad <= RIGHT_RAD and self.position_error <= RIGHT_SHARE_OF_RANGE)
 
 
 def try_frame(estimator: Estimator, image: np.ndarray, camera: Camera, truth: Pose) -> Outcome:
@@ -69,5 +68,5 @@ def outcome_of(estimator: Estimator, result: Result, camera: Camera, truth: Pose
     if isinstance(result, Estimate) and result.ambiguous:
         allowed_rad = min(truth.angle_to(pose) for pose in (result.pose, *result.look_alikes))
         nearest = estimator.bundle.symmetry.nearest(truth, result.pose.rotation)
-        truth = nearest if allowed_rad < nearest.angle_to(result.pose) + WRONG_RAD else truth
+        truth = nearest if allowed_rad < nearest.angle_to(result.pose) + RIGHT_RAD else truth
     return Outcome(result, truth, true_box, estimator.trace.detections)

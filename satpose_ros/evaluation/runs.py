@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from satpose_ros.estimation.config import InputConfig
+from satpose_ros.estimation.config import MirrorConfig
 from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.results import Estimate, Frame, Rejection, Result, Status, best_guess
 from satpose_ros.evaluation.filtering import FilterStep, OfflineFilter
@@ -14,7 +14,7 @@ from satpose_ros.formats.sources import FrameRecord
 from satpose_ros.geometry.pose import Pose
 
 # The first poses of a run are held back for as many frames as the estimator takes to test for a mirror.
-_HELD_FRAMES = InputConfig().mirror_frames
+_HELD_FRAMES = MirrorConfig().max_views
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,7 +41,17 @@ def test_clear_evidence_is_all_but_certain():
     [
         (TORN, "flip"),
         (replace(CLEAR, attitude_sigma=0.3, position_sigma=0.15), "precision"),
-        (replace(CLEAR, mask_coverage=0.2), "visibility"),
+        (
+            replace(
+                CLEAR,
+                in_view=0.3,
+                mask_coverage=0.4,
+                correspondence_score=0.4,
+                edge_log_odds=0,
+                edge_quality=0,
+            ),
+            None,
+        ),
         (
             replace(
                 CLEAR,

@@ -66,7 +66,7 @@ def test_stills_and_a_target_that_moves_over_fixed_noise_are_not_frozen(clean, c
 @pytest.mark.parametrize("axis", [0, 1])
 def test_mirrored_frames_are_refused_until_they_are_mended(estimator, frames, camera, axis):
     results = [estimator.estimate(np.flip(image, axis), camera) for image, _ in frames]
-    assert {one.status for one in results[1:]} == {Status.BAD_CALIBRATION}
+    assert {one.status for one in results[2:]} == {Status.BAD_CALIBRATION}
     assert "mirrored" in results[-1].detail
     for image, _ in frames:
         estimator.estimate(image, camera)

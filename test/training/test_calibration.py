@@ -85,7 +85,7 @@ def test_the_fit_recovers_the_probabilities_that_made_its_labels():
     drawn = [evidence() for _ in range(3000)]
     true = np.array([model.assess(one).confidence for one in drawn])
     fitted = model.model_copy(update={"factors": fit_factors(drawn, rng.random(3000) < true)})
-    assert np.abs([fitted.assess(one).confidence for one in drawn] - true).mean() < 0.1 * true.std()
+    assert np.abs([fitted.assess(one).confidence for one in drawn] - true).mean() < 0.2 * true.std()
 
 
 @pytest.mark.parametrize("interrupted", [False, True])

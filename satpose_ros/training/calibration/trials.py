@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from satpose_ros.estimation.config import Config, InputConfig
+from satpose_ros.estimation.config import Config, MirrorConfig
 from satpose_ros.estimation.covariance import calibration_covariance
 from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.evidence import Evidence
@@ -32,7 +32,7 @@ class Trial:
 
 def trial_estimator(bundle: Bundle, config: Config | None = None) -> Estimator:
     """Labelled frames are known not to be mirrored."""
-    return Estimator(bundle, "cpu", config=(config or Config())._replace(inputs=InputConfig(mirror_frames=0)))
+    return Estimator(bundle, "cpu", config=(config or Config())._replace(mirror=MirrorConfig(max_views=0)))
 
 
 def run_trial(

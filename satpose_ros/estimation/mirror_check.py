@@ -1,0 +1,54 @@
+"""A sequential test of the frames against their mirror images.
+
+Most spacecraft are nearly their own mirror image, so a flipped frame gives a pose that is plausible and
+wrong. One view can mislead, so the evidence is added up over several, and many frames of one view count for
+little.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+
+from satpose_ros.estimation.confidence_model import edge_strength, score_odds
+from satpose_ros.estimation.config import MirrorConfig
+from satpose_ros.estimation.evidence import Verdict
+from satpose_ros.estimation.results import Estimate, Frame, Rejection, Status, best_guess
+from satpose_ros.geometry.pose import Pose
+
+
+class MirrorCheck:
+    def __init__(self, search: Callable[[Frame], Verdict], config: MirrorConfig) -> None:
+        self._search, self._config = search, config
+        self._view: Pose | None = None
+        self._total, self._frames_of_view, self._views, self._rest = 0.0, 0, 0, 0
+
+    def __call__(self, frame: Frame, verdict: Verdict) -> Rejection | None:
+        config, guess = self._config, best_guess(verdict.result)
+        if guess and verdict.result.bearing is not None and config.max_views:
+            if self._view is None or guess.pose.angle_to(self._view) > config.new_view_rad:
+                self._view, self._frames_of_view, self._rest = guess.pose, 0, self._rest - 1
+            if self._rest <= 0 and self._frames_of_view < config.frames_per_view:
+                self._test(frame, verdict)
+        if self._total < config.threshold:
+            return None
+        detail = "the images are mirrored: they keep fitting the target better when flipped left to right"
+        return Rejection(Status.BAD_CALIBRATION, detail)
+
+    def _test(self, frame: Frame, verdict: Verdict) -> None:
+        # A flip from top to bottom is this one and a half turn, which any pose can take up.
+        config, mirrored = self._config, self._search(replace(frame, image=cv2.flip(frame.image, 1)))
+        weight = config.repeat_weight if self._frames_of_view else 1.0
+        self._views, self._frames_of_view = self._views + (not self._frames_of_view), self._frames_of_view + 1
+        if any(isinstance(one.result, Estimate) for one in (verdict, mirrored)):
+            gain = min(max(_goodness(mirrored) - _goodness(verdict), -config.max_gain), config.max_gain)
+            self._total = min(self._total + weight * (gain - config.margin), 2 * config.threshold)
+        if self._total <= -config.threshold or (self._views >= config.max_views and self._total <= 0):
+            self._total, self._views, self._rest = 0.0, 0, config.rest_views
+
+
+def _goodness(verdict: Verdict) -> float:
+    evidence = verdict.evidence
+    return (
+        edge_strength(evidence.edge_log_odds) + score_odds(evidence.correspondence_score) if evidence else -10
+    )

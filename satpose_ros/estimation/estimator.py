@@ -76,7 +76,7 @@ class Estimator:
         self._confidence = Confidence(bundle, self.settings, config)
         self._track, self._branches = Track(bundle, config), BranchKeeper(bundle.symmetry, config.track)
         self._checks = InputChecks(self.settings, config.inputs)
-        self._mirrored = MirrorCheck(lambda frame: self._search(frame, None, None, Trace()), config.mirror)
+        self._mirrored = MirrorCheck(self._search_afresh, config.mirror)
         self._far_range = FarRange(bundle, config.far_range)
         self._thread_pools = ThreadpoolController().select(user_api="blas")
 
@@ -109,13 +109,22 @@ class Estimator:
         self.trace.evidence = evidence = verdict.evidence
         if not (isinstance(result, Estimate) and evidence):
             return result
-        if forecast and not prior and self._track.is_hidden_by(forecast, result):
-            return Rejection(Status.TOO_LITTLE_SEEN, "another object has moved in front of the target")
+        if (
+            forecast
+            and not prior
+            and self._track.is_intruder(forecast, result, lambda *asked: self._search_afresh(*asked).result)
+        ):
+            return Rejection(
+                Status.TOO_LITTLE_SEEN, "the tracked target is hidden or lost, and this is a second object"
+            )
         if self.bundle.symmetry:
             result = self._branches.keep(result, verdict.branches, frame.stamp_s, prior and prior.pose)
         return self._track.update(
-            frame.stamp_s, forecast, result, evidence, checked=self.trace.rough_pose is not None
+            frame, forecast, result, evidence, checked=self.trace.rough_pose is not None
         )
+
+    def _search_afresh(self, frame: Frame, prior: Prior | None = None) -> Verdict:
+        return self._search(frame, None, prior, Trace())
 
     def _search(self, frame: Frame, forecast: Forecast | None, prior: Prior | None, trace: Trace) -> Verdict:
         budget = Budget(self._config.regions.max_forward_passes, self._config.regions.max_fits)

@@ -44,7 +44,8 @@ class MirrorCheck:
             gain = min(max(_goodness(mirrored) - _goodness(verdict), -config.max_gain), config.max_gain)
             self._total = min(self._total + weight * (gain - config.margin), 2 * config.threshold)
         if self._total <= -config.threshold or (self._views >= config.max_views and self._total <= 0):
-            self._total, self._views, self._rest = 0.0, 0, config.rest_views
+            # A stream that has been cleared starts its next test with some credit.
+            self._total, self._views, self._rest = self._total / 2, 0, config.rest_views
 
 
 def _goodness(verdict: Verdict) -> float:

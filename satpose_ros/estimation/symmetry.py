@@ -46,6 +46,9 @@ class BranchKeeper:
             poses = [chosen @ motion for motion in open_branches]
         else:
             chosen = max(poses, key=lambda pose: float((pose.rotation * expected).sum()))
+        if prior and self._symmetry.nearest(chosen, self.expected(stamp_s)).angle_to(chosen) > 0.01:
+            # The prior has overruled the sequence, which now starts anew on that branch.
+            self.reset(chosen.rotation if stamp_s is not None else self._given)
         self._remember(chosen, stamp_s)
         others = sorted(poses, key=chosen.angle_to)[1:]
         return _moved_to(estimate, chosen).among(others)

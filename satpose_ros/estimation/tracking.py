@@ -2,13 +2,14 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from satpose_ros.estimation.config import Config, TrackConfig
 from satpose_ros.estimation.evidence import Evidence, Verdict
-from satpose_ros.estimation.results import Estimate
+from satpose_ros.estimation.results import Estimate, Frame, Prior, Result, best_guess
 from satpose_ros.geometry.covariance import line_of_sight_covariance
 from satpose_ros.geometry.pose import Pose, skew
 from satpose_ros.runtime.bundle import Bundle
@@ -35,7 +36,6 @@ class _Sample:
 
     stamp_s: float
     centred: Pose
-    edge_log_odds: float
 
 
 class Track:
@@ -49,7 +49,8 @@ class Track:
         self._samples: deque[_Sample] = deque(maxlen=256)
         self._rates: np.ndarray | None = None
         self._check: tuple[float, Evidence] | None = None
-        self._usual_log_odds, self._hidden = 0.0, False
+        self._frame: Frame | None = None
+        self._hidden = False
 
     def forecast(self, stamp_s: float | None) -> Forecast | None:
         """None for a still, or when time has jumped either way."""
@@ -83,44 +84,48 @@ class Track:
             and estimate.pose.angle_to(forecast.pose) < 3 * config.sigma_rad
         )
 
-    def is_hidden_by(self, forecast: Forecast, estimate: Estimate) -> bool:
-        """Whether the pose is that of another object, which has been moving in front of the tracked one."""
+    def is_intruder(
+        self, forecast: Forecast, estimate: Estimate, search: Callable[[Frame, Prior], Result]
+    ) -> bool:
+        """Whether the pose is of a second object: one that a `search` finds in the track's last frame too.
+
+        After a cut to another scene, or a wrong track, there is no such object.
+        """
         tracked, other = forecast.pose.apply(self._centre), estimate.pose.apply(self._centre)
         far_m, near_m = math.hypot(*tracked), math.hypot(*other)
-        overlapping = math.dist(tracked / far_m, other / near_m) < 0.75 * self._diameter_m * (
-            1 / far_m + 1 / near_m
-        )
-        # An occlusion sets in gradually. A cut to another scene does not.
-        fading = self._samples[-1].edge_log_odds < self._config.min_edge_share * self._usual_log_odds
-        in_front = near_m < far_m - max(self._diameter_m / 2, self._config.gate_range * far_m)
-        hidden = overlapping and in_front and self._rates is not None and (fading or self._hidden)
-        self._hidden |= hidden
-        return hidden
+        apart_m = max(self._diameter_m, self._config.gate_range * far_m)
+        if self._rates is None or self._frame is None or math.dist(tracked, other) < apart_m:
+            return False
+        if not self._hidden:
+            earlier = best_guess(search(self._frame, Prior(estimate.pose, estimate.covariance)))
+            there = earlier.pose.apply(self._centre) if earlier and earlier.confidence > 0.5 else tracked
+            if math.dist(there, tracked) < apart_m or math.dist(there, other) > math.dist(there, tracked):
+                return False
+        apart_rad = math.dist(tracked / far_m, other / near_m)
+        self._hidden |= near_m < far_m and apart_rad < self._diameter_m * (1 / far_m + 1 / near_m)
+        return True
 
     def update(
         self,
-        stamp_s: float | None,
+        frame: Frame,
         forecast: Forecast | None,
         estimate: Estimate,
         evidence: Evidence,
         checked: bool,
     ) -> Estimate:
         """Give the estimate its track's number. It was `checked` if the network saw this frame."""
+        stamp_s = frame.stamp_s
         pose = self._symmetry.nearest(estimate.pose, forecast.pose.rotation) if forecast else estimate.pose
         if stamp_s is None or not (forecast and self._continues(stamp_s, forecast, pose)):
             self._id += 1
             self.reset()
         if stamp_s is not None:
-            samples, self._hidden = self._samples, False
-            samples.append(
-                _Sample(stamp_s, Pose(pose.rotation, pose.apply(self._centre)), evidence.edge_log_odds)
-            )
+            samples, self._frame, self._hidden = self._samples, frame, False
+            samples.append(_Sample(stamp_s, Pose(pose.rotation, pose.apply(self._centre))))
             while len(samples) > 2 and stamp_s - samples[1].stamp_s >= self._config.rate_window_s:
                 samples.popleft()
             if (span_s := stamp_s - samples[0].stamp_s) > 0:
                 self._rates = samples[0].centred.step_to(samples[-1].centred) / span_s
-                memory = math.exp((samples[-2].stamp_s - stamp_s) / self._config.occlusion_s)
-                self._usual_log_odds = max(memory * self._usual_log_odds, evidence.edge_log_odds)
             self._check = (stamp_s, evidence) if checked else self._check
         return replace(estimate, track_id=self._id)
 

@@ -30,6 +30,13 @@ def test_a_prior_picks_the_branch_and_leaves_it_ambiguous(bundle_copy, frames, c
         assert result.ambiguous
 
 
+def test_a_branch_that_a_prior_chose_is_kept_when_the_prior_stops(bundle_copy, frames, camera):
+    estimator, image = Estimator(with_half_turn(bundle_copy, "exact"), "cpu"), frames[0][0]
+    other = estimator.estimate(image, camera, 0.0).look_alikes[0]
+    assert_found(estimator.estimate(image, camera, 0.1, Prior(other, 0.01 * np.eye(6))), other)
+    assert_found(estimator.estimate(image, camera, 0.2), other)
+
+
 def test_small_differences_overrule_a_declared_symmetry(bundle_copy, frames, camera):
     estimator = Estimator(with_half_turn(bundle_copy, "declared"), "cpu")
     for image, truth in frames:

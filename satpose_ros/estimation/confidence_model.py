@@ -44,6 +44,8 @@ def features(evidence: Evidence) -> Features:
         score_odds(e.mask_coverage),
     )
     unseen = -math.sqrt(1 - e.in_view)
+    unopposed = -min(e.flip.correspondence_score / (e.correspondence_score + 0.01), 0.5)
+    flip_lead = log_score(e.correspondence_score) - log_score(e.flip.correspondence_score)
     return {
         "fit": {
             "score": score,
@@ -55,11 +57,10 @@ def features(evidence: Evidence) -> Features:
             "mesh_error": -max(e.mesh_error, 0.5),
         },
         "flip": {
-            "score_lead": log_score(e.correspondence_score) - log_score(e.flip.correspondence_score),
+            "score_lead": flip_lead,
+            # On a part of the target, the network is often sure and wrong.
+            "whole_score_lead": flip_lead * e.in_view**3,
             "edge_lead": e.flip.edge_lead,
-            "unopposed": -min(e.flip.correspondence_score / (e.correspondence_score + 0.01), 0.5),
-            "unseen": unseen,
-            "coverage": e.mask_coverage,
         },
         "tilt": {
             "score_lead": log_score(e.correspondence_score) - log_score(e.tilt.correspondence_score),
@@ -69,10 +70,9 @@ def features(evidence: Evidence) -> Features:
         "visibility": {
             "unseen": unseen,
             "size": -e.size_rad,
-            "coverage": coverage,
-            "score": score,
-            "edges": edges,
-            "quality": e.edge_quality,
+            "unsure_of_part": unseen * math.sqrt(1 - min(e.correspondence_score, 1)),
+            "flip_of_part": unseen * math.sqrt(-unopposed),
+            "flip_edge_lead": min(e.flip.edge_lead, 2),
         },
         "precision": {
             "attitude_sigma": -math.log(e.attitude_sigma + 0.005),
@@ -149,7 +149,9 @@ class ConfidenceModel(Record):
     def rank(self, score: float, edge_log_odds: float) -> float:
         """A hypothesis's log odds against the others of its frame, up to a constant."""
         weights = self.factors["flip"].weights
-        return weights["score_lead"] * log_score(score) + weights["edge_lead"] * edge_strength(edge_log_odds)
+        return (weights["score_lead"] + weights["whole_score_lead"]) * log_score(score) + weights[
+            "edge_lead"
+        ] * edge_strength(edge_log_odds)
 
 
 class ConfidenceModels(Record):

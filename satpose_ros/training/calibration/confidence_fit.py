@@ -15,6 +15,8 @@ from satpose_ros.training.calibration.trials import Trial
 
 # On weights of features scaled to a standard deviation of 1.
 _RIDGE = 0.15
+# A pose that is this far off counts as several wrong ones, so the model errs toward doubt about flips.
+_GROSS_RAD, _GROSS_COST = np.radians(30), 2
 # Errors have the long tails of Student's t with this many degrees of freedom.
 _TAILS = 4
 
@@ -23,7 +25,8 @@ def fit_model(trials: Sequence[Trial]) -> ConfidenceModel:
     judged = [one for one in trials if one.evidence]
     evidence = [one.evidence for one in judged if one.evidence]
     right = np.array([one.outcome.near_truth for one in judged])
-    return ConfidenceModel(factors=fit_factors(evidence, right), log_trust=_fit_log_trust(judged))
+    costs = np.array([_GROSS_COST if one.outcome.attitude_error_rad > _GROSS_RAD else 1 for one in judged])
+    return ConfidenceModel(factors=fit_factors(evidence, right, costs), log_trust=_fit_log_trust(judged))
 
 
 class _Design:
@@ -42,7 +45,9 @@ class _Design:
         return Linear(bias=round(fitted[0] - weights @ self._mean, 4), weights=named)
 
 
-def fit_factors(evidence: Sequence[Evidence], right: np.ndarray) -> dict[Factor, Linear]:
+def fit_factors(
+    evidence: Sequence[Evidence], right: np.ndarray, costs: np.ndarray | float = 1
+) -> dict[Factor, Linear]:
     rows = [features(one) for one in evidence]
     designs = {name: _Design([row[name] for row in rows]) for name in get_args(Factor)}
     ends = np.cumsum([one.matrix.shape[1] for one in designs.values()])[:-1]
@@ -54,12 +59,12 @@ def fit_factors(evidence: Sequence[Evidence], right: np.ndarray) -> dict[Factor,
         ]
         log_right = np.minimum(sum(map(log_expit, log_odds)), -1e-12)
         wrong = -np.expm1(log_right)
-        by_log_right = np.where(right, -1, (1 - wrong) / wrong)
+        by_log_right = costs * np.where(right, -1, (1 - wrong) / wrong)
         gradients = [
             (by_log_right * expit(-odds)) @ one.matrix
             for one, odds in zip(designs.values(), log_odds, strict=True)
         ]
-        total = -np.where(right, log_right, np.log(wrong)).sum() + ridge @ weights**2 / 2
+        total = -(costs * np.where(right, log_right, np.log(wrong))).sum() + ridge @ weights**2 / 2
         return total, np.concatenate(gradients) + ridge * weights
 
     start = np.concatenate([np.append(3, np.full(len(one.bounds) - 1, 0.5)) for one in designs.values()])

@@ -38,7 +38,7 @@ def _as_text(figures: dict[str, Any]) -> str:
 
     latencies = [["Backend", "Image", "Mode", "Got a pose", "Total", *(one.capitalize() for one in STAGES)]]
     costs = [
-        ["Backend", "Image", "Start-up", "Peak memory", "Search alone", "Close look alone", "Pose alone"]
+        ["Backend", "Image", "Start-up", "Peak memory", "Fine detection", "Coarse detection", "Pose network"]
     ]
     for name, sizes in figures["backends"].items():
         for size, one in sizes.items():

@@ -55,8 +55,8 @@ def extract_sources(frame: Frame, config: FarRangeConfig, despike: bool = False)
     points, level = np.column_stack([x, y])[order], background.level[block]
     low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
     weights = soft - background.outline[block]
-    centroids = np.column_stack([np.bincount(label, weights * axis) for axis in (x, y)])
-    centroids = centroids / np.bincount(label, weights)[:, None]
+    moments = np.column_stack([np.bincount(label, weights * axis) for axis in (x, y)])
+    centroids = moments / np.bincount(label, weights)[:, None]
 
     sources = np.zeros(len(peak), SOURCE)
     sources["flux"], sources["size_px"] = np.bincount(label, soft - level), (high - low).max(axis=1) + 1

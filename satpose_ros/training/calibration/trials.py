@@ -12,7 +12,10 @@ from satpose_ros.estimation.results import best_guess
 from satpose_ros.evaluation.outcomes import Outcome, try_frame
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose
-from satpose_ros.runtime.bundle import Bundle
+from satpose_ros.runtime.bundle import MESH, Bundle
+from satpose_ros.simulation.meshes.files import read_mesh
+from satpose_ros.simulation.scenarios.hard import HardSet
+from satpose_ros.simulation.scenarios.standard import STANDARD_RANGE_M, standard_range_m
 
 # No pose is right for a frame of another object.
 _NOWHERE = Pose(np.eye(3), np.array([0, 0, -1.0]))
@@ -28,6 +31,23 @@ class Trial:
     outcome: Outcome
     evidence: Evidence | None = None
     covariances: np.ndarray | None = None
+
+
+def hard_frames(bundle: Bundle, close: bool = False) -> HardSet:
+    """Renders to fit and test the shared confidence model on. The `close` ones are 1.5 to 3 m from Tango."""
+    mesh, tolerance_m = read_mesh(bundle.folder / MESH)[0], bundle.manifest.mesh_tolerance_m
+    if not close:
+        return HardSet(mesh, tolerance_m, 11)
+    near_m, far_m = np.array([1.5, 3]) * standard_range_m(mesh.vertices)[0] / STANDARD_RANGE_M[0]
+    shares = {
+        "other_objects": 0,
+        "wrong_mesh": 0,
+        "other_materials": 0.3,
+        "occluded": 0.2,
+        "dim": 0.2,
+        "burnt_out": 0,
+    }
+    return HardSet(mesh, tolerance_m, 12, (near_m, far_m), (Camera.pinhole(960, 600, 1500),), **shares)
 
 
 def trial_estimator(bundle: Bundle, config: Config | None = None) -> Estimator:

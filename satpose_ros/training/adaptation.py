@@ -85,7 +85,8 @@ def adapt(
     )
     # Calibration gets none of these labels, which agree with the estimator's own bias.
     write_draft(replace(config, start=bundle.folder.resolve(), photos=labels), space, started)
-    gain = Gain(len(labels), before, _results(Estimator(space.draft), held))
+    adapted = Estimator(space.draft)
+    gain = Gain(adapted.bundle.manifest.training[-1].photos, before, _results(adapted, held))
     with (space.draft / CARD).open("a", encoding="utf-8") as card:
         card.write(f"\n## Adaptation\n\n{gain}\n")
     space.publish()

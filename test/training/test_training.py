@@ -84,5 +84,5 @@ def test_two_processes_of_torchrun_turn_a_bare_stl_and_labelled_images_into_one_
     assert [path.name for path in (tmp_path / "models").iterdir()] == ["craft"]
     trained = Estimator(tmp_path / "models" / "craft", "cpu").bundle
     (record,) = trained.manifest.training
-    assert (record.photos, record.networks["dense"].samples % 96, len(trained.symmetry.branches)) == (4, 0, 2)
+    assert (record.photos, record.networks["dense"].samples % 64, len(trained.symmetry.branches)) == (4, 0, 2)
     assert {"preview.png", "loss.png"} < {path.name for path in trained.folder.iterdir()}

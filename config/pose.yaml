@@ -4,7 +4,7 @@
     model: tango
     target_frame: target
     target_scale: 1.0
-    min_confidence: 0.9
+    min_confidence: 0.85
     focal_sigma: 0.005
     scale_sigma: 0.01
     readout_time_s: 0.0

@@ -14,7 +14,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     min_confidence: float = Field(
-        default=0.9, ge=0, le=1, description="A pose that is less likely than this to be right is rejected."
+        default=0.85, ge=0, le=1, description="A pose that is less likely than this to be right is rejected."
     )
     focal_sigma: float = Field(
         default=0.005, ge=0, le=0.2, description="The relative 1σ error of the calibrated focal length."

@@ -111,11 +111,11 @@ class RegressionConfig(NamedTuple):
     agreeing_rad: float = radians(25)
     # All four answers can be wrong alike, so they rule no pose out.
     min_score: float = 0.2
-    sigma_rad: float = radians(3.5)
+    sigma_rad: float = radians(6.0)
     # As shares of the diameter, and of the range.
     sigma_across: float = 0.012
     sigma_range: float = 0.025
-    searches: int = 3
+    searches: int = 4
 
 
 class EdgeConfig(NamedTuple):

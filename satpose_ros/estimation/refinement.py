@@ -132,16 +132,19 @@ class Refiner:
         return sigmas * _DRAWS[:count] @ ((vectors / np.sqrt(np.maximum(values, 1e-9))) @ vectors.T)
 
     def _coarse_to_fine(self, problem: _Problem, searches: int) -> _Minima | None:
-        config, spread = self._config, self._draw(problem, self._config.coarse_starts, 1.0)
-        coarse = self._search(problem, problem.rough, 1.3 * spread, config.coarse_px)
-        for _ in range(searches - 1):
-            coarse = coarse and self._search(
-                problem, coarse.best, np.vstack([0.8 * spread, coarse.steps[1:4]]), config.coarse_px
+        """Each search starts about the best minimum of the last one, and from its other minima.
+
+        A pose that asks for several searches gets more starts, and all but the last at the smallest scale.
+        """
+        config, spread = self._config, self._draw(problem, searches * self._config.coarse_starts, 1.0)
+        first_px, *later_px = [config.min_px] * (searches - 1) + [config.coarse_px]
+        minima = self._search(problem, problem.rough, 1.3 * spread, first_px)
+        fine = 0.6 * spread[: searches**2 * config.fine_starts], config.fine_px
+        for starts, most_px in [*((0.8 * spread, one) for one in later_px), fine]:
+            minima = minima and self._search(
+                problem, minima.best, np.vstack([starts, minima.steps[1:]]), most_px
             )
-        if coarse is None:
-            return None
-        starts = np.vstack([0.6 * spread[: config.fine_starts], coarse.steps[1:]])
-        return self._search(problem, coarse.best, starts, config.fine_px)
+        return minima
 
     def _measure(
         self, problem: _Problem, pose: Pose, target_px: float, search_px: int
@@ -163,7 +166,8 @@ class Refiner:
     def _search(self, problem: _Problem, pose: Pose, starts: np.ndarray, most_px: float) -> _Minima | None:
         """Fit from many starts about a pose, since the nearest edge is often the wrong one."""
         config, target_px = self._config, self._target_px(problem, most_px)
-        size = min((target_px + 35) / (config.coarse_px + 30), 1.3)
+        # The reach is a share of the target's size, but for a search that asks for the smallest scale.
+        size = 1.3 if most_px <= config.min_px else min((target_px + 35) / (config.coarse_px + 30), 1.3)
         if not (found := self._measure(problem, pose, target_px, min(round(4 + 8 * size), config.search_px))):
             return None
         mean, prior = problem.prior(pose)

@@ -1,4 +1,5 @@
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,12 @@ import pytest
 from satpose_ros import Estimator, read_image
 from satpose_ros.formats.dataset import read_dataset
 from satpose_ros.runtime.bundle import Bundle
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored, and some tests press it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

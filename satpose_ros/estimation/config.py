@@ -74,6 +74,10 @@ class RegionConfig(NamedTuple):
     max_checked_boxes: int = 2
     max_forward_passes: int = 12
     max_fits: int = 3
+    # The track and the prior each have this many forward passes besides. A correspondence score over the
+    # second shows that they hold the target, and spares the detector.
+    guided_forward_passes: int = 5
+    held_score: float = 0.8
     # The detector's fine pass counts as this many forward passes.
     fine_pass_cost: int = 4
 

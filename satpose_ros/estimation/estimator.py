@@ -127,10 +127,13 @@ class Estimator:
         return self._search(frame, None, prior, Trace())
 
     def _search(self, frame: Frame, forecast: Forecast | None, prior: Prior | None, trace: Trace) -> Verdict:
-        budget = Budget(self._config.regions.max_forward_passes, self._config.regions.max_fits)
+        config = self._config.regions
+        budget = Budget(config.max_forward_passes, config.max_fits)
         rejected = [Verdict(Rejection(Status.NO_TARGET, "nothing in the frame looks like the target"))]
         for region in self._regions(frame, forecast, prior, budget, trace):
-            verdict = self._examine(frame, region, forecast, prior, budget, trace)
+            # A wrong track or prior must not use up what the detector's boxes need.
+            own = budget if region.detection else Budget(config.guided_forward_passes, config.max_fits)
+            verdict = self._examine(frame, region, forecast, prior, own, trace)
             if region.kind == "edges":
                 if forecast and self._track.edges_hold(forecast, verdict):
                     return verdict
@@ -138,11 +141,10 @@ class Estimator:
                 return verdict
             else:
                 rejected.append(with_bearing(frame.camera, verdict, region.detection, self._config.reasons))
-            # Once a box is known to hold the target, no other is worth a look.
-            found = (
-                region.detection
-                and verdict.evidence
-                and verdict.evidence.shape_score > self._config.reasons.seen_score
+            # Once a region is known to hold the target, no other is worth a look.
+            evidence = None if region.kind == "edges" else verdict.evidence
+            found = evidence and evidence.shape_score > (
+                config.held_score if region.expected else self._config.reasons.seen_score
             )
             if found or min(budget.forward_passes, budget.fits) <= 0:
                 break

@@ -14,9 +14,13 @@ from satpose_ros.simulation.scenarios.sets import FrameSet
 
 
 def report(title: str, estimator: Estimator, images: Iterable[np.ndarray]) -> None:
-    results = [estimator.estimate(image, speed_camera()) for image in images]
+    results, times_ms = [], []
+    for image in images:
+        results.append(estimator.estimate(image, speed_camera()))
+        times_ms.append(sum(estimator.trace.stage_ms.values()))
     statuses = dict(Counter(result.status.value for result in results))
     print(f"{title}: {statuses}, {sum(result.bearing is not None for result in results)} with a bearing")
+    print(f"  median {np.median(times_ms):.0f} ms, at most {max(times_ms):.0f} ms")
 
 
 def main(model: str = "tango", empty: int = 1000, others: int = 200, seed: int = 1) -> None:

@@ -36,7 +36,7 @@ class Settings(BaseModel):
 
 class InputConfig(NamedTuple):
     # A frame may come this many times among the last few distinct ones before the camera counts as frozen.
-    max_repeats: int = 3
+    max_repeats: int = 5
     frames_remembered: int = 3
     # Rounding to 8 bits alone gives 0.29 grey levels.
     min_noise: float = 0.45

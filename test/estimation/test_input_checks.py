@@ -41,16 +41,16 @@ def clean():
 
 def test_a_frozen_camera_is_refused_until_it_thaws(bundle, estimator, frames, camera):
     image, truth = frames[0]
-    results = [estimator.estimate(image, camera, 0.1 * index) for index in range(6)]
-    assert [one.status for one in results] == [Status.OK] * 3 + [Status.BAD_IMAGE] * 3
+    results = [estimator.estimate(image, camera, 0.1 * index) for index in range(8)]
+    assert [one.status for one in results] == [Status.OK] * 5 + [Status.BAD_IMAGE] * 3
     assert "frozen" in results[-1].detail
-    assert_found(estimator.estimate(noisy(image), camera, 0.6), truth)
+    assert_found(estimator.estimate(noisy(image), camera, 0.8), truth)
     allowing = Estimator(bundle, "cpu", allow_repeats=True)
-    assert {allowing.estimate(image, camera, 0.1 * index).status for index in range(6)} == {Status.OK}
+    assert {allowing.estimate(image, camera, 0.1 * index).status for index in range(8)} == {Status.OK}
 
 
 def test_a_driver_that_swaps_two_stale_buffers_is_frozen_too(clean, camera):
-    assert frozen([noisy(clean, 1), noisy(clean, 2)] * 5, camera) == [False] * 6 + [True] * 4
+    assert frozen([noisy(clean, 1), noisy(clean, 2)] * 7, camera) == [False] * 10 + [True] * 4
 
 
 def test_a_noise_free_still_scene_is_not_frozen(clean, camera):

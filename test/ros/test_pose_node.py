@@ -117,7 +117,7 @@ def test_bad_frames_give_reasons_and_no_pose_and_the_node_goes_on(
     noisy = np.random.default_rng(0).normal(frames[0][0] + 8.0, 2).clip(0, 255).astype(np.uint8)
     assert (
         "frozen"
-        in [values(bench.show(image_to_message(header(), noisy))).get("detail", "") for _ in range(5)][-1]
+        in [values(bench.show(image_to_message(header(), noisy))).get("detail", "") for _ in range(7)][-1]
     )
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 0

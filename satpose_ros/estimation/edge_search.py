@@ -61,7 +61,7 @@ class Peaks(NamedTuple):
     """The image edges found within `search_px` of each segment (PEAKS, n)."""
 
     offset_px: Floats2
-    # The share of the segment's belief that each gets for its strength alone.
+    # Each one's prior probability of being the segment's own, from its strength alone.
     share: Floats2
     variance_px2: Floats2
     search_px: int

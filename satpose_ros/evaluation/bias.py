@@ -28,7 +28,7 @@ _PARTS = {
 
 def bias_figures(outcomes: Sequence[Outcome]) -> dict[str, Any] | None:
     """The estimate is the truth with a small fixed motion in the camera's frame, one in the body's, and a
-    scale on the range, as an error in the focal length or the craft's size gives.
+    scale on the range, as an error in the focal length or the target's size gives.
 
     Only a target that turns can tell the two motions apart, and only one that moves away can tell the scale
     from an offset. What the run does not determine is None.

@@ -2,6 +2,7 @@
 /**:
   ros__parameters:
     model: tango
+    scenario: ""
     pose_topic: ""
     rate_hz: 10.0
     width: 960

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import track
 
 from satpose_ros.errors import SatposeError, missing_extra
-from satpose_ros.runtime.bundle import MESH, Bundle, shipped_bundles
+from satpose_ros.runtime.bundle import Bundle, shipped_bundles
 from satpose_ros.simulation.scenarios.rendezvous_file import NAMES, load_scenario
 
 _MAX_IMAGE_BYTES = 100 * 10**9
@@ -45,11 +45,10 @@ def simulate(
         # The bag names its bundle for `satpose evaluate`, which may run in any folder.
         config = config.model_copy(update={"model": str(bundle.folder.resolve())})
     with missing_extra("sim"):
-        from satpose_ros.simulation.meshes.files import read_mesh
         from satpose_ros.simulation.scenarios.rendezvous import Rendezvous
         from satpose_ros.simulation.scenarios.rendezvous_bag import bag_entries
 
-        flight = Rendezvous(config, read_mesh(bundle.folder / MESH)[0], bundle.manifest.mesh_tolerance_m)
+        flight = Rendezvous.of(config, bundle)
     console = Console(stderr=True)
     progress = track(range(frames), "rendering", console=console, disable=not console.is_terminal)
     write_bag(output, bag_entries(flight, progress))

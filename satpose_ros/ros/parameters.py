@@ -84,6 +84,7 @@ class FilterParameters(FilterSettings, TargetParameters):
 
 
 class SimulatorParameters(Parameters):
+    scenario: str = Field("", description="Play this built-in scenario or YAML file, and fly no orbit.")
     pose_topic: str = Field("", description="Draw a frame for each pose on this topic, and fly no orbit.")
     rate_hz: float = Field(10.0, gt=0, le=240, description="Frames a second, if rendering keeps up.")
     width: int = Field(960, ge=64, le=4096, description="Of the image, in pixels.")
@@ -96,6 +97,13 @@ class SimulatorParameters(Parameters):
     mesh_error_m: float = Field(0.0, ge=0, description="How far the spacecraft differs from its mesh (1σ).")
     earth: bool = Field(True, description="Show Earth behind the target.")
     seed: int = Field(0, ge=0, description="Picks the tumble, the clouds and the noise.")
+
+    @model_validator(mode="after")
+    def _one_flight(self) -> "SimulatorParameters":
+        unused = self.model_dump(exclude_defaults=True, exclude={"scenario", "model", "seed"})
+        if self.scenario and unused:
+            raise ValueError(f"{', '.join(unused)}: not used with a scenario, whose own keys set the flight")
+        return self
 
 
 P = TypeVar("P", bound=Checked)

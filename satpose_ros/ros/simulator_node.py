@@ -1,4 +1,4 @@
-"""`simulator_node`: the camera of a chaser that circles a tumbling target, or that a simulator flies."""
+"""`simulator_node`: the sensors of a chaser that flies a scenario, an orbit, or as a simulator says."""
 
 from functools import partial
 
@@ -11,32 +11,52 @@ from std_msgs.msg import Header
 
 from satpose_ros.errors import SatposeError, missing_extra
 from satpose_ros.formats.ros_messages import message_to_pose, stamp_to_seconds
-from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, random_rotation
 from satpose_ros.ros.messages import camera_to_info, image_to_message, pose_to_message, publisher
 from satpose_ros.ros.parameters import SimulatorParameters, declare
 from satpose_ros.ros.running import forward_logging, run_node
 from satpose_ros.ros.subscriptions import MatchingSubscription
 from satpose_ros.runtime.bundle import MESH, Bundle
+from satpose_ros.simulation.scenarios.rendezvous_config import CameraConfig, Scenario
+from satpose_ros.simulation.scenarios.rendezvous_file import load_scenario
 
 
 class SimulatorNode(Node):
     def __init__(self) -> None:
         super().__init__("simulator")
         forward_logging(self)
+        self._settings = declare(self, SimulatorParameters)
         with missing_extra("sim"):
-            from satpose_ros.simulation.meshes.files import read_mesh
-            from satpose_ros.simulation.scenarios.flight import Flight
-            from satpose_ros.simulation.scenarios.orbit import FlyAround
+            if self._settings.scenario:
+                self._start_scenario()
+            else:
+                self._start_camera()
 
-        self._settings = settings = declare(self, SimulatorParameters)
+    def _start_scenario(self) -> None:
+        from satpose_ros.ros.scenario_player import ScenarioPlayer
+        from satpose_ros.simulation.scenarios.rendezvous import Rendezvous
+
+        # A parameter file often lists every default, and those say nothing of the scenario.
+        given = self._settings.model_dump(exclude_defaults=True)
+        scenario = load_scenario(given["scenario"], model=given.get("model"), seed=given.get("seed"))
+        self._player = ScenarioPlayer(self, Rendezvous.of(scenario, Bundle.load(scenario.model)))
+        topics = " or ".join(one.topic_name for one in self._player.images.values())
+        self.get_logger().info(f"ready: the scenario starts when {topics} has a subscriber")
+
+    def _start_camera(self) -> None:
+        from satpose_ros.simulation.meshes.files import read_mesh
+        from satpose_ros.simulation.scenarios.flight import Flight
+        from satpose_ros.simulation.scenarios.orbit import FlyAround
+
+        settings = self._settings
         mesh = read_mesh(Bundle.load(settings.model).folder / MESH)[0]
         if not settings.pose_topic and settings.range_m <= mesh.radius_m:
             raise SatposeError(
                 f"parameter range_m: the camera would be inside the target's radius, {mesh.radius_m:.2f} m"
             )
-        focal_px = settings.width / 2 / np.tan(np.radians(settings.field_of_view_deg) / 2)
-        self._camera = Camera.pinhole(settings.width, settings.height, focal_px)
+        self._camera = CameraConfig(
+            width=settings.width, height=settings.height, field_of_view_deg=settings.field_of_view_deg
+        ).camera
         start = random_rotation(np.random.default_rng(settings.seed))
         self._path = FlyAround(
             settings.range_m, settings.orbit_period_s, np.radians(settings.spin_deg_s), start
@@ -48,7 +68,7 @@ class SimulatorNode(Node):
         self._truth = publisher(self, PoseStamped, "truth")
         self._started_ns: int | None = None
         # Until it is told otherwise, the sun is over the camera's shoulder.
-        self._directions = {"sun": np.array([-0.4, -0.5, -0.77])}
+        self._directions = {"sun": np.array(Scenario().sun)}
         if settings.pose_topic:
             for name in ("sun", "nadir"):
                 MatchingSubscription(self, Vector3Stamped, name, partial(self._on_direction, name), depth=1)

@@ -1,10 +1,14 @@
-"""A scenario, flown: what each sensor reads at any time. It knows neither files nor ROS."""
+"""A scenario, flown: what each sensor reads at any time. It knows neither bags nor ROS."""
+
+from __future__ import annotations
 
 import math
 
 import numpy as np
 
 from satpose_ros.geometry.pose import Pose
+from satpose_ros.runtime.bundle import MESH, Bundle
+from satpose_ros.simulation.meshes.files import read_mesh
 from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.simulation.scenarios.rendezvous_camera import RendezvousCamera
 from satpose_ros.simulation.scenarios.rendezvous_config import Scenario
@@ -27,6 +31,10 @@ class Rendezvous:
         self._biases = self._rng.normal(0, np.repeat([imu.gyro_bias_sigma, imu.accelerometer_bias_sigma], 3))
         # Of one reading's noise: the gyro's three axes, then the accelerometer's.
         self.imu_variances = np.repeat([imu.gyro_noise, imu.accelerometer_noise], 3) ** 2 * imu.rate_hz
+
+    @staticmethod
+    def of(scenario: Scenario, bundle: Bundle) -> Rendezvous:
+        return Rendezvous(scenario, read_mesh(bundle.folder / MESH)[0], bundle.manifest.mesh_tolerance_m)
 
     @property
     def mountings(self) -> dict[str, Pose]:

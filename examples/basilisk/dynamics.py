@@ -1,4 +1,4 @@
-"""Two spacecraft in low orbit, flown by Basilisk. The chaser's body frame is its camera's optical frame."""
+"""Two spacecraft in low orbit, flown by Basilisk. The chaser's frame has an optical frame's axes."""
 
 import numpy as np
 from Basilisk.simulation import extForceTorque, gravityEffector, spacecraft
@@ -13,10 +13,15 @@ STEP_S = 0.1
 _EARTH_MU, _ORBIT_M = 3.986004418e14, 7.078e6
 ORBIT_RATE = float(np.sqrt(_EARTH_MU / _ORBIT_M**3))
 
+START_M = 1000.0
+# The port faces the arriving chaser to within the first. The target spins about it, and nutates.
+_MAX_TILT_RAD, _SPIN_RAD_S = np.radians(25), np.radians([0.03, 0.05, 0.3])
+
 
 class Dynamics:
-    def __init__(self, centre_of_mass: np.ndarray, start_m: np.ndarray) -> None:
-        """Both are in the target's body frame: its own centre of mass, and where the chaser starts."""
+    """The chaser starts `START_M` behind the target in the same orbit, and looks at it."""
+
+    def __init__(self, centre_of_mass: np.ndarray, rng: np.random.Generator) -> None:
         self._centre = centre_of_mass
         self._world = SimulationBaseClass.SimBaseClass()
         self._world.CreateNewProcess("dynamics").addTask(
@@ -25,14 +30,12 @@ class Dynamics:
         self._earth = gravityEffector.GravBodyData()
         self._earth.planetName, self._earth.mu, self._earth.isCentralBody = "earth", _EARTH_MU, True
 
-        place, speed = np.array([_ORBIT_M, 0, 0]), np.array([0, np.sqrt(_EARTH_MU / _ORBIT_M), 0])
-        attitude = Rotation.from_euler("xyz", [80, 15, 20], degrees=True).as_matrix()
-        offset = attitude @ (start_m - centre_of_mass)
-        self._target = self._spacecraft(
-            40, [3.0, 3.3, 4.5], place, speed, attitude, np.radians([0.05, 0.1, 0.3])
-        )
+        place, speed = np.array([_ORBIT_M, 0, 0]), np.array([0, ORBIT_RATE * _ORBIT_M, 0])
+        behind, facing = Rotation.from_rotvec([0, 0, -START_M / _ORBIT_M]), turn_z_toward(speed)
+        tilt = Rotation.from_euler("zxz", rng.uniform(0, [2 * np.pi, _MAX_TILT_RAD, 2 * np.pi])).as_matrix()
+        self._target = self._spacecraft(40, [3.0, 3.3, 4.5], place, speed, facing @ tilt, _SPIN_RAD_S)
         self._chaser = self._spacecraft(
-            CHASER_KG, [CHASER_INERTIA] * 3, place + offset, speed, turn_z_toward(-offset), np.zeros(3)
+            CHASER_KG, [CHASER_INERTIA] * 3, *behind.apply([place, speed]), facing, ORBIT_RATE * facing[2]
         )
         self._thrusters = extForceTorque.ExtForceTorque()
         self._chaser.addDynamicEffector(self._thrusters)
@@ -54,7 +57,7 @@ class Dynamics:
         return np.array(self._chaser.scStateOutMsg.read().omega_BN_B)
 
     @property
-    def camera_from_target(self) -> Pose:
+    def chaser_from_target(self) -> Pose:
         return _pose(self._chaser).inverse() @ _pose(self._target) @ Pose(np.eye(3), -self._centre)
 
     @property
@@ -68,18 +71,15 @@ class Dynamics:
         return np.append(drift @ other.rotation - np.cross(angular, self._centre), angular)
 
     @property
-    def orbit_from_camera(self) -> np.ndarray:
+    def orbit_from_chaser(self) -> np.ndarray:
         """What a star tracker and the chaser's own orbit give."""
         state = self._chaser.scStateOutMsg.read()
         radial, normal = unit(np.array(state.r_BN_N)), unit(np.cross(state.r_BN_N, state.v_BN_N))
         return np.array([radial, np.cross(normal, radial), normal]) @ _pose(self._chaser).rotation
 
-    def in_camera(self, direction: np.ndarray) -> np.ndarray:
-        return direction @ _pose(self._chaser).rotation
-
     @property
-    def nadir(self) -> np.ndarray:
-        return self.in_camera(-_pose(self._chaser).position / _ORBIT_M)
+    def inertial_from_chaser(self) -> np.ndarray:
+        return _pose(self._chaser).rotation
 
     def _spacecraft(
         self,

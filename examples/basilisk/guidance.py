@@ -1,41 +1,69 @@
 """The chaser's guidance. It sees the filter's odometry and its own gyro, and nothing else."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from satpose_ros import Pose
 from satpose_ros.geometry.pose import unit
 
-# In the target's body frame, off its −z face.
-_CORRIDOR = unit(np.array([0.35, 0.45, -0.82]))
-START_M, HOLD_M = 30 * _CORRIDOR, 5 * _CORRIDOR
-APPROACH_S, SLEW_S = (10.0, 230.0), (90.0, 130.0)
-_MAX_ACCELERATION = 0.03
-# The loops' natural frequencies, in rad/s. Both are critically damped.
-_TRANSLATION, _POINTING = 0.12, 0.35
+# In the target's body frame: the middle of Tango's −z face, and where the wide camera stops in front of it.
+PORT_M = np.array([0.0, 0.02, 0.0])
+HOLD_M = PORT_M - [0, 0, 0.3]
+# The chaser aims at a point behind the port, so that a small offset at the end does not turn it.
+_AIM_M = PORT_M + np.array([0, 0, 1.5])
+# It coasts this long first, while the target's drift tells it from the stars.
+_SEARCH_S = 40.0
+_CRUISE_M_S, _BRAKING_M_S2, _CLOSING_S, _CONTACT_M_S = 3.0, 0.02, 20.0, 0.01
+# Bearings show the range only while the chaser accelerates across the line of sight, so it weaves.
+_WEAVE_M_S, _WEAVE_PERIOD_S = 0.3, 120.0
+# The offset from the port's axis shrinks this much faster than the distance.
+_FUNNEL = 1.5
+# Within this range it moves with the target's rotation.
+_TURNING_WITH_M = 15.0
+# The loops' gains, in 1/s.
+_OF_VELOCITY, _OF_ANGLE, _OF_RATE = 0.4, 0.15, 0.6
+_MAX_M_S2, _MAX_RAD_S2, _MAX_ROLL_RAD_S = 0.05, 0.01, 0.06
+_Z = np.array([0.0, 0.0, 1.0])
 
 
-def steer(
-    time_s: float, pose: Pose, twist: np.ndarray, turn_rate: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The linear and the angular acceleration to ask for, along the camera's axes."""
-    wanted, wanted_rate = _waypoint(time_s), _waypoint(time_s + 0.5) - _waypoint(time_s - 0.5)
-    place = pose.inverse().position
-    # The twist is the target's in its own frame, so the chaser's velocity there is the opposite.
-    velocity = -twist[:3] - np.cross(twist[3:], place)
-    push = pose.rotation @ (_TRANSLATION**2 * (wanted - place) + 2 * _TRANSLATION * (wanted_rate - velocity))
+class Odometry(NamedTuple):
+    """`pose` is chaser_from_target. The twelve `sigmas` are the pose's, then the twist's."""
 
-    # The slew rolls the camera by 60°, and swings its aim 7° off the target and back.
-    slewing = np.sin(np.pi * _share(time_s, SLEW_S)) ** 2
-    aim = Rotation.from_rotvec([0, np.radians(7) * slewing, 0]).apply([0, 0, 1])
-    roll_rate = np.array([0, 0, np.radians(120) * slewing / np.ptp(SLEW_S)])
-    turn = _POINTING**2 * np.cross(aim, unit(pose.position)) + 2 * _POINTING * (roll_rate - turn_rate)
-    return push.clip(-_MAX_ACCELERATION, _MAX_ACCELERATION), turn
+    pose: Pose
+    twist: np.ndarray
+    sigmas: np.ndarray
+
+    @property
+    def knows_attitude(self) -> bool:
+        return bool(self.sigmas[3:6].max() < 1)
 
 
-def _waypoint(time_s: float) -> np.ndarray:
-    return START_M + (HOLD_M - START_M) * np.sin(np.pi / 2 * _share(time_s, APPROACH_S)) ** 2
+def steer(time_s: float, odometry: Odometry, gyro: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The linear and the angular acceleration to ask for, along the chaser's axes."""
+    pose, twist = odometry.pose, odometry.twist.reshape(2, 3) @ odometry.pose.rotation.T
+    # The twist is as the turning chaser sees it. These two are the target's inertial rates.
+    velocity, spin = twist[0] + np.cross(gyro, pose.position), twist[1] + gyro
+    if odometry.sigmas[3:6].max() < 0.1:
+        spin *= pose.range_m < _TURNING_WITH_M
+        offset = pose.inverse().position - HOLD_M
+        heading = pose.rotation @ unit(-offset * [1 + _FUNNEL, 1 + _FUNNEL, 1])
+        wanted = _speed(float(np.linalg.norm(offset))) * heading - np.cross(spin, pose.position)
+        aim, roll = pose.apply(_AIM_M), np.arctan2(pose.rotation[1, 0], pose.rotation[0, 0])
+    else:
+        # It must be able to stop if the target is nearer than it seems.
+        least_m = max(pose.range_m - 2 * odometry.sigmas[2] - _TURNING_WITH_M, 0)
+        weave = _WEAVE_M_S * np.sin(2 * np.pi * time_s / _WEAVE_PERIOD_S)
+        wanted = _speed(least_m) * unit(pose.position) + [weave, 0, 0]
+        aim, roll, spin = pose.position, 0.0, np.zeros(3)
+    push = _OF_VELOCITY * (wanted + velocity) * (time_s > _SEARCH_S)
+
+    sight_rate = np.cross(aim, velocity + np.cross(spin, aim - pose.position)) / (aim @ aim)
+    roll_rate = spin[2] + np.clip(_OF_ANGLE * roll, -_MAX_ROLL_RAD_S, _MAX_ROLL_RAD_S)
+    turn = _OF_RATE * (sight_rate + _OF_ANGLE * np.cross(_Z, unit(aim)) + roll_rate * _Z - gyro)
+    return push.clip(-_MAX_M_S2, _MAX_M_S2), turn.clip(-_MAX_RAD_S2, _MAX_RAD_S2)
 
 
-def _share(time_s: float, span_s: tuple[float, float]) -> float:
-    return float(np.clip((time_s - span_s[0]) / (span_s[1] - span_s[0]), 0, 1))
+def _speed(distance_m: float) -> float:
+    closing = distance_m / _CLOSING_S + min(_CONTACT_M_S, 3 * distance_m / _CLOSING_S)
+    return min(_CRUISE_M_S, (2 * _BRAKING_M_S2 * distance_m) ** 0.5, closing)

@@ -61,7 +61,12 @@ def pose(header: Any, message: dict[str, Any]) -> Any:
     return build.new("geometry_msgs/PoseStamped", header, build.pose(value))
 
 
-CONVERTERS = {"gz.msgs.Image": image, "gz.msgs.CameraInfo": camera_info, "gz.msgs.IMU": imu, "gz.msgs.Pose": pose}
+CONVERTERS = {
+    "gz.msgs.Image": image,
+    "gz.msgs.CameraInfo": camera_info,
+    "gz.msgs.IMU": imu,
+    "gz.msgs.Pose": pose,
+}
 
 
 def entries(path: Path, topic: str, convert: Callable[[Any, dict[str, Any]], Any]) -> Iterator[Entry]:

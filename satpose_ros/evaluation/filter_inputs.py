@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from satpose_ros.errors import SatposeError
+from satpose_ros.formats.odometry import GUESS_TOPIC
 from satpose_ros.formats.rig import Rig
 from satpose_ros.formats.sources import FrameRecord, InputOptions, Recording, bag_records, camera_topics
 from satpose_ros.navigation.settings import FilterSettings
@@ -33,6 +34,7 @@ class FilterInputs:
     cameras: list[Iterator[FrameRecord]] = field(default_factory=list)
     imu: Iterator[tuple[float, Any]] | None = None
     attitude: Iterator[tuple[float, Any]] | None = None
+    guesses: Iterator[tuple[float, Any]] | None = None
 
 
 def filter_inputs(recording: Recording, options: FilterOptions, input_options: InputOptions) -> FilterInputs:
@@ -75,6 +77,10 @@ def filter_inputs(recording: Recording, options: FilterOptions, input_options: I
         if not (attitude := rig.attitude_topic()):
             raise SatposeError(f"{rig.bag.path}: orbit_rate needs one QuaternionStamped topic named attitude")
         inputs = replace(inputs, attitude=rig.stamped(attitude))
+    for topic in rig.bag.of_type("nav_msgs/msg/Odometry"):
+        if topic.endswith(f"/{GUESS_TOPIC}") and not inputs.guesses:
+            _log.info("the filter takes its initial guess from %s", topic)
+            inputs = replace(inputs, guesses=rig.stamped(topic))
     imu = rig.imu_topic(options.imu_topic) if options.imu else None
     return _with_imu(inputs, rig, imu) if imu else inputs
 

@@ -15,10 +15,10 @@ from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.results import Frame, Prior, Result, Status
 from satpose_ros.evaluation.filter_inputs import FilterInputs
 from satpose_ros.evaluation.filter_metrics import filter_errors
+from satpose_ros.formats.odometry import message_to_guess
 from satpose_ros.formats.ros_messages import imu_reading
 from satpose_ros.formats.sources import FrameRecord
 from satpose_ros.formats.truth import Truth
-from satpose_ros.geometry.covariance import rotate_covariance
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.navigation.measurements import PoseMeasurement, result_to_measurement
 from satpose_ros.navigation.navigator import Navigator
@@ -27,6 +27,8 @@ from satpose_ros.runtime.bundle import Bundle
 
 # When a message is due, and what to do then.
 _Event = tuple[float, Callable[[], object]]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +69,11 @@ class OfflineFilter:
             truth,
         )
         self._last_images: dict[str, np.ndarray] = {}
-        self._imu_unheard = inputs.imu is not None
+        self._imu_unheard, self._guess_refused = inputs.imu is not None, False
         streams = [
             _events(inputs.imu or (), self._on_imu),
             _events(inputs.attitude or (), self._on_attitude),
+            _events(inputs.guesses or (), self._on_guess),
             *(
                 _events(((_time_s(one), one) for one in records), partial(self._on_frame, new_estimator()))
                 for records in inputs.cameras
@@ -93,7 +96,7 @@ class OfflineFilter:
             return FilterStep()
         self._imu_unheard &= not (navigator.filter and navigator.filter.increment)
         errors, mounting = None, navigator.mounting(record.frame_id)
-        if self._truth and mounting:
+        if self._truth and mounting and solution.knows_attitude:
             errors = filter_errors(
                 solution, self._truth, mounting, self._symmetry if navigator.ambiguous else None
             )
@@ -101,16 +104,10 @@ class OfflineFilter:
 
     def finish(self) -> None:
         if self._imu_unheard and self._navigator.filter:
-            logging.getLogger(__name__).warning(
-                "the filter had no usable IMU reading at any frame's time. Do the clocks agree?"
-            )
+            _log.warning("the filter had no usable IMU reading at any frame's time. Do the clocks agree?")
 
     def _prior(self, record: FrameRecord) -> Prior | None:
-        mounting = self._navigator.mounting(record.frame_id)
-        if not (mounting and (solution := self._navigator.solution_at(_time_s(record)))):
-            return None
-        back = mounting.inverse()
-        return Prior(back @ solution.pose, rotate_covariance(back.rotation, solution.covariance))
+        return self._navigator.prior(_time_s(record), record.frame_id)
 
     def _add(self, record: FrameRecord, result: Result) -> None:
         frame, frame_id = record.frame, record.frame_id
@@ -136,6 +133,17 @@ class OfflineFilter:
     def _on_imu(self, time_s: float, message: Any) -> None:
         if reading := imu_reading(message):
             self._navigator.add_imu(time_s, *reading)
+
+    def _on_guess(self, time_s: float, message: Any) -> None:
+        verdict = "invalid"
+        with suppress(ValueError):
+            verdict = self._navigator.add(message_to_guess(message, time_s, self._navigator.output_frame))
+        if verdict in ("invalid", "foreign") and not self._guess_refused:
+            self._guess_refused = True
+            _log.warning(
+                "an initial guess is ignored: it needs a position and a velocity in '%s', with variances",
+                self._navigator.output_frame,
+            )
 
     def _on_attitude(self, time_s: float, message: Any) -> None:
         turn = message.quaternion

@@ -14,11 +14,13 @@ import numpy as np
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.navigation.filter import Filter, Update
-from satpose_ros.navigation.measurements import BearingMeasurement, PoseMeasurement
+from satpose_ros.navigation.measurements import BearingMeasurement, InitialGuess, PoseMeasurement
 from satpose_ros.navigation.settings import FilterSettings
 from satpose_ros.navigation.timeline import Timeline
 
-Verdict = Literal["used", "pending", "gated", "started", "restarted", "stale", "frozen", "foreign", "invalid"]
+Verdict = Literal[
+    "used", "needless", "pending", "gated", "started", "restarted", "stale", "frozen", "foreign", "invalid"
+]
 
 # After this long with no pose, the gate is too wide to vouch for the next.
 _GAP_S = 1.0
@@ -32,15 +34,20 @@ class Track:
     """`support` counts its poses since it was last in doubt.
 
     `last` is the newest of them, on the track's own branch, and came `interval_s` after the one before.
+    A track that has had no pose has its initial guess there instead.
     As a candidate it needs a support of `needs`, and is a `rival` if it does not continue the track.
     """
 
     filter: Filter
-    last: PoseMeasurement
+    last: PoseMeasurement | InitialGuess
     support: int = 1
     needs: int = 2
     rival: bool = False
     interval_s: float = 0.0
+
+    @property
+    def last_pose(self) -> PoseMeasurement | None:
+        return self.last if isinstance(self.last, PoseMeasurement) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +75,7 @@ class Associator:
     ) -> tuple[Hypotheses, Verdict]:
         track, gate = before.track, self.settings.gate
         followed, update = self._extended(track, measured, mounting)
-        if track and followed and update:
+        if track and track.last_pose and followed and update:
             interval_s = measured.time_s - track.last.time_s
             unchecked = interval_s > _GAP_S or _is_new_track(track, measured)
             if (update.alone if unchecked else update.likely) <= gate:
@@ -96,6 +103,17 @@ class Associator:
         ]
         after = replace(before, candidates=tuple(candidates[:_MAX_CANDIDATES]))
         return after, "gated" if refuted else "pending"
+
+    def with_guess(self, before: Hypotheses, guess: InitialGuess) -> tuple[Hypotheses, Verdict]:
+        """It starts a track unless a camera holds one, so it never counts twice, however often it comes."""
+        track = before.track
+        if track and track.filter.sources and guess.time_s <= track.filter.time_s + self.settings.max_coast_s:
+            return before, "needless"
+        position = guess.position - self.settings.imu_position
+        point = Filter.of_point(
+            self.settings, guess.time_s, position, guess.velocity, guess.covariance, self.middle
+        )
+        return replace(before, track=Track(point, guess, support=0)), "started"
 
     def with_bearing(
         self, before: Hypotheses, measured: BearingMeasurement, mounting: Pose
@@ -142,6 +160,8 @@ class Associator:
         """The track with this pose if any model's gate lets it in, and the update if it could be tried."""
         if not track or not (bank := self._advanced(track, measured.time_s)):
             return None, None
+        if not bank.knows_attitude:
+            bank = bank.with_body(mounting.rotation @ measured.pose.rotation, self.size_m)
         if measured.look_alikes:
             expected = mounting.inverse() @ bank.pose
             if len(measured.look_alikes) + 1 == len(self.symmetry.branches):
@@ -160,4 +180,5 @@ class Associator:
 
 
 def _is_new_track(track: Track, measured: PoseMeasurement) -> bool:
-    return measured.frame_id == track.last.frame_id and measured.track_id != track.last.track_id
+    last = track.last_pose
+    return last is not None and measured.frame_id == last.frame_id and measured.track_id != last.track_id

@@ -36,12 +36,13 @@ class Consistency:
 
     @staticmethod
     def of(rows: np.ndarray) -> Consistency:
-        """`rows` (..., 2, 12) are as `errors_and_sigmas` gives them."""
+        """`rows` (..., 2, 12) are as `errors_and_sigmas` gives them. An error that is NaN is not scored."""
         rows = rows.reshape(-1, 2, 12)
-        error, sigma = np.sqrt(np.square(rows).mean(axis=0).reshape(2, 4, 3).sum(axis=2))
-        return Consistency(
-            float((np.abs(rows[:, 0]) <= 3 * rows[:, 1]).all(axis=1).mean()), error, sigma / error
-        )
+        scored = ~np.isnan(rows[:, :1])
+        squares = np.square(rows).sum(axis=0, where=scored) / np.where(scored.any(0), scored.sum(0), np.nan)
+        error, sigma = np.sqrt(squares.reshape(2, 4, 3).sum(axis=2))
+        within = (np.abs(rows[:, 0]) <= 3 * rows[:, 1]) | ~scored[:, 0]
+        return Consistency(float(within.all(axis=1).mean()), error, sigma / error)
 
     def __str__(self) -> str:
         lines = [
@@ -49,5 +50,6 @@ class Consistency:
             for (name, symbol, scale), error, ratio in zip(
                 _TRIPLES, self.rms_error, self.sigma_over_error, strict=True
             )
+            if not np.isnan(error)
         ]
-        return "\n".join([f"All twelve errors lay within 3σ {self.within_3_sigma:.1%} of the time.", *lines])
+        return "\n".join([f"All errors lay within 3σ {self.within_3_sigma:.1%} of the time.", *lines])

@@ -85,7 +85,9 @@ def propagated(
     return replace(moved, values=values, attitude=attitude, orbit_attitude=orbit_attitude)
 
 
-def with_frame_rate_added(state: State, rate: np.ndarray, bias_sign: int) -> State:
+def with_frame_rate_added(
+    state: State, rate: np.ndarray, bias_sign: int, rate_covariance: np.ndarray
+) -> State:
     """The same relative motion, for a chaser that turns faster by `rate + bias_sign * gyro bias`."""
     values, jacobian, target_from_chaser = state.values.copy(), state.identity(), transposed(state.attitude)
     rate = rate + bias_sign * values[:, GYRO_BIAS]
@@ -95,7 +97,10 @@ def with_frame_rate_added(state: State, rate: np.ndarray, bias_sign: int) -> Sta
     jacobian[:, VELOCITY, GYRO_BIAS] = -bias_sign * skew(values[:, POSITION])
     jacobian[:, ANGULAR_VELOCITY, ATTITUDE] = target_from_chaser @ skew(rate)
     jacobian[:, ANGULAR_VELOCITY, GYRO_BIAS] = bias_sign * target_from_chaser
-    return replace(state.transformed(jacobian, 0), values=values)
+    by_rate = (jacobian - state.identity())[:, :, GYRO_BIAS]
+    return replace(
+        state.transformed(jacobian, by_rate @ rate_covariance @ transposed(by_rate)), values=values
+    )
 
 
 def _translate(

@@ -49,7 +49,8 @@ _SWITCHING -= np.diag(_SWITCHING.sum(axis=0))
 # Innovations are scored by Student's t, so that one poor pose is not taken for a manoeuvre.
 _DEGREES_OF_FREEDOM = 12
 # Before a second pose: the sigmas of the velocity over the range, and of the angular velocity.
-_FIRST_SPEED_PER_S, _FIRST_RATE_RAD_S = 0.3, 0.5
+_FIRST_SPEED_PER_S, FIRST_RATE_RAD_S = 0.3, 0.5
+_TRANSLATION, _BODY = slice(POSITION.start, VELOCITY.stop), slice(ATTITUDE.start, INERTIA.stop)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,10 @@ class Update:
 
 @dataclass(frozen=True, eq=False)
 class Filter:
-    """Immutable: each step gives a new one. `increment` is the last step's, or None with no gyro."""
+    """Immutable: each step gives a new one. `increment` is the last step's, or None with no gyro.
+
+    Until it `knows_attitude` the target is a point at its middle, and the states of its body mean nothing.
+    """
 
     settings: FilterSettings
     time_s: float
@@ -77,6 +81,7 @@ class Filter:
     mixed_s: float
     increment: Increment | None = None
     knows_orbit: bool = False
+    knows_attitude: bool = False
     sources: Mapping[tuple[str, type], Source] = field(default_factory=dict)
 
     @staticmethod
@@ -84,21 +89,44 @@ class Filter:
         settings: FilterSettings, measured: PoseMeasurement, mounting: Pose, middle: np.ndarray, size_m: float
     ) -> Filter:
         """From one pose. `mounting` is chaser_from_camera, and `middle` is in the target's frame."""
-        pose, centre = mounting @ measured.pose, middle + settings.centre_of_mass_offset
-        values, sigmas, reach_m = np.zeros(CORE), np.zeros(CORE), measured.pose.range_m + size_m
-        values[POSITION], values[CENTRE_OF_MASS] = pose.apply(centre), centre
-        sigmas[POSITION], sigmas[VELOCITY] = 3 * reach_m, _FIRST_SPEED_PER_S * reach_m
-        sigmas[ATTITUDE], sigmas[ANGULAR_VELOCITY] = np.pi, _FIRST_RATE_RAD_S
-        sigmas[CENTRE_OF_MASS], sigmas[INERTIA] = (
-            settings.centre_of_mass_sigma * size_m,
-            dynamics.INERTIA_SIGMA,
-        )
+        pose, reach_m = mounting @ measured.pose, measured.pose.range_m + size_m
+        vague = np.diag(np.repeat([3 * reach_m, _FIRST_SPEED_PER_S * reach_m], 3) ** 2)
+        point = Filter.of_point(settings, measured.time_s, pose.apply(middle), np.zeros(3), vague, middle)
+        return point.with_body(pose.rotation, size_m).with_pose(measured, mounting).filter
+
+    @staticmethod
+    def of_point(
+        settings: FilterSettings,
+        time_s: float,
+        position: np.ndarray,
+        velocity: np.ndarray,
+        covariance: np.ndarray,
+        middle: np.ndarray,
+    ) -> Filter:
+        """From the position of the target's `middle` in the chaser's frame, and its rate of change."""
+        values, sigmas = np.zeros((2, CORE))
+        values[POSITION], values[VELOCITY], values[CENTRE_OF_MASS] = position, velocity, middle
         sigmas[GYRO_BIAS] = settings.gyro_bias_sigma
         sigmas[ACCELEROMETER_BIAS] = settings.accelerometer_bias_sigma
-        one = values, pose.rotation, np.eye(3), np.diag(sigmas**2), np.zeros((CORE, BIASES))
-        state = State(*(np.stack([part] * _MODELS) for part in one))
-        blind = Filter(settings, measured.time_s, state, _EVEN, measured.time_s)
-        return blind.with_pose(measured, mounting).filter
+        whole = np.diag(sigmas**2)
+        whole[_TRANSLATION, _TRANSLATION] = covariance
+        one = values, np.eye(3), np.eye(3), whole, np.zeros((CORE, BIASES))
+        return Filter(settings, time_s, State(*(np.stack([part] * _MODELS) for part in one)), _EVEN, time_s)
+
+    def with_body(self, attitude: np.ndarray, size_m: float) -> Filter:
+        """The point becomes a body, of which nothing is known but that it has about this attitude."""
+        settings, state = self.settings, self.state
+        forget, spread, values = state.identity(), np.zeros_like(state.covariance[0]), state.values.copy()
+        forget[:, _BODY], values[:, ANGULAR_VELOCITY], values[:, INERTIA] = 0, 0, 0
+        values[:, CENTRE_OF_MASS] += settings.centre_of_mass_offset
+        values[:, POSITION] += attitude @ settings.centre_of_mass_offset
+        sigmas = [np.pi, FIRST_RATE_RAD_S, settings.centre_of_mass_sigma * size_m, dynamics.INERTIA_SIGMA]
+        spread[_BODY, _BODY] = np.diag(np.repeat(sigmas, [3, 3, 3, 5]))
+        # What was known is the middle's position, wherever the centre of mass may be.
+        spread[POSITION] = attitude @ spread[CENTRE_OF_MASS]
+        state = state.transformed(forget, spread @ spread.T)
+        state = replace(state, values=values, attitude=np.stack([attitude] * _MODELS))
+        return replace(self, state=state, knows_attitude=True)
 
     @property
     def pose(self) -> Pose:
@@ -114,7 +142,7 @@ class Filter:
             # The gyro has come or gone, and with it the difference between relative and inertial rates.
             gyro, sign = (increment, 1) if increment else (self.increment, -1)
             assert gyro is not None
-            state = dynamics.with_frame_rate_added(self.state, sign * gyro.rate, -sign)
+            state = dynamics.with_frame_rate_added(self.state, sign * gyro.rate, -sign, gyro.rate_covariance)
             start = replace(self, state=state, probabilities=_EVEN, knows_orbit=False)
         orbit_rate = self.settings.orbit_rate if start.knows_orbit else 0.0
         state = dynamics.propagated(start.state, dt, increment, orbit_rate, self.settings)
@@ -155,9 +183,11 @@ class Filter:
         by_position = (np.eye(3) - directions[:, :, None] * directions[:, None]) / ranges_m[:, None, None]
         residual = (measured.bearing - directions) @ across.T
         jacobian = across @ by_position @ mounting.rotation.T @ jacobian[:, :3]
-        return prior._with_residual(
+        update = prior._with_residual(
             key, mounting, residual, jacobian, errors, measured.sigma_rad**2 * np.eye(2)
         )
+        state = _as_angles_and_range(prior.state, update.filter.state)
+        return replace(update, filter=replace(update.filter, state=state))
 
     def with_orbit_attitude(self, chaser_from_orbit: np.ndarray) -> Filter:
         """One that disagrees with the gyro starts the orbit's attitude afresh, and moves nothing else."""
@@ -188,8 +218,9 @@ class Filter:
     ) -> tuple[Filter, ErrorModel]:
         """The filter with this source's bias states renewed for the change of view, and the error's model."""
         covariance, persistent = (along_sight(pose, one) for one in (covariance, persistent))
-        state, viewpoint = self.state, self._viewpoint(mounting)
+        state, viewpoint, interval_s = self.state, self._viewpoint(mounting), np.inf
         if source := self.sources.get(key):
+            interval_s = self.time_s - source.time_s
             correlation = source.correlation(viewpoint, np.radians(self.settings.persistence_deg))
             known, mean = source.means_with(persistent, correlation)
             # A better idea of the error's size says nothing of its value: pose plus bias must stay as it is.
@@ -202,11 +233,14 @@ class Filter:
             jacobian[:, source.biases] *= correlation
             noise[source.biases, source.biases] = (1 - correlation**2) * np.eye(BIASES)
             state = state.transformed(jacobian, noise).moved(times(jacobian, state.values) - state.values)
-            source = Source(source.biases, viewpoint, mean, source.count + 1)
+            source = Source(source.biases, self.time_s, viewpoint, mean, source.count + 1)
         else:
             size = state.values.shape[1]
-            state, source = state.with_biases(), Source(slice(size, size + BIASES), viewpoint, persistent)
-        errors = error_model(pose, covariance, persistent, source.mean_covariance)
+            state, source = (
+                state.with_biases(),
+                Source(slice(size, size + BIASES), self.time_s, viewpoint, persistent),
+            )
+        errors = error_model(pose, covariance, persistent, source.mean_covariance, interval_s)
         return replace(self, state=state, sources={**self.sources, key: source}), errors
 
     def _with_residual(
@@ -244,6 +278,23 @@ def point_and_jacobian(state: State, point: np.ndarray) -> tuple[np.ndarray, np.
     jacobian[:, :3, POSITION] = jacobian[:, 3:, ATTITUDE] = np.eye(3)
     jacobian[:, :3, ATTITUDE], jacobian[:, :3, CENTRE_OF_MASS] = -skew(arm), -state.attitude
     return state.values[:, POSITION] + arm, jacobian
+
+
+def _as_angles_and_range(before: State, after: State) -> State:
+    """A bearing's update, redone along the arc and the radius. It matters while the range is vague.
+
+    A bearing cannot tell a motion from the same one scaled up, so that error must follow the estimate.
+    Otherwise the covariance's long axis stays on the old line of sight, and the next bearing seems to
+    measure the range.
+    """
+    position, values, jacobian = before.values[:, POSITION], after.values.copy(), after.identity()
+    by_position = position / np.square(position).sum(axis=1, keepdims=True)
+    scale = (by_position * values[:, POSITION]).sum(axis=1, keepdims=True)
+    across = values[:, POSITION] - scale * position
+    values[:, POSITION] = scale * np.linalg.norm(position, axis=1, keepdims=True) * unit(position + across)
+    step = (values - before.values)[:, _TRANSLATION]
+    jacobian[:, _TRANSLATION, POSITION] += step[:, :, None] * by_position[:, None]
+    return replace(after.transformed(jacobian, 0), values=values)
 
 
 def _kalman_update(

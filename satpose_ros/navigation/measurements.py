@@ -1,4 +1,4 @@
-"""What a camera tells the filter. Each is in that camera's optical frame."""
+"""What the filter is told of the target. What a camera tells it is in that camera's optical frame."""
 
 from __future__ import annotations
 
@@ -36,9 +36,8 @@ class PoseMeasurement:
         persistent = 0 * np.eye(6) if self.persistent_covariance is None else self.persistent_covariance
         return bool(
             _RANGE_M[0] < np.abs(self.pose.position).max() < _RANGE_M[1]
-            and np.abs([self.covariance, persistent]).max() < _MAX_VARIANCE
-            and np.abs(self.covariance - self.covariance.T).max() <= 1e-4 * self.covariance.max()
-            and np.linalg.eigvalsh(self.covariance)[0] > 0
+            and np.abs(persistent).max() < _MAX_VARIANCE
+            and _is_covariance(self.covariance)
         )
 
     def on_branch(self, pose: Pose) -> PoseMeasurement:
@@ -70,7 +69,36 @@ class BearingMeasurement:
         )
 
 
-Measurement = PoseMeasurement | BearingMeasurement
+@dataclass(frozen=True, eq=False)
+class InitialGuess:
+    """Where the middle of the target is by other means, such as ground tracking, in the output frame.
+
+    `velocity` is the rate of change of `position`. `covariance` (6, 6) is of the two in turn.
+    """
+
+    time_s: float
+    position: np.ndarray
+    velocity: np.ndarray
+    covariance: np.ndarray
+    frame_id: str = ""
+
+    def is_valid(self) -> bool:
+        return bool(
+            _RANGE_M[0] < np.abs(self.position).max() < _RANGE_M[1]
+            and np.abs(self.velocity).max() < _RANGE_M[1]
+            and _is_covariance(self.covariance)
+        )
+
+
+Measurement = PoseMeasurement | BearingMeasurement | InitialGuess
+
+
+def _is_covariance(matrix: np.ndarray) -> bool:
+    return bool(
+        np.abs(matrix).max() < _MAX_VARIANCE
+        and np.abs(matrix - matrix.T).max() <= 1e-4 * matrix.max()
+        and np.linalg.eigvalsh(matrix)[0] > 0
+    )
 
 
 def result_to_measurement(time_s: float, result: Result, frame_id: str = "") -> Measurement | None:

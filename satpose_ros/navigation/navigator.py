@@ -11,12 +11,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from satpose_ros.estimation.results import Result
+from satpose_ros.estimation.results import Prior, Result
 from satpose_ros.geometry.covariance import squared_distance
 from satpose_ros.geometry.pose import Pose, unit
 from satpose_ros.navigation.association import Associator, Hypotheses, Verdict
 from satpose_ros.navigation.filter import Filter
-from satpose_ros.navigation.measurements import Measurement, PoseMeasurement, result_to_measurement
+from satpose_ros.navigation.measurements import (
+    BearingMeasurement,
+    InitialGuess,
+    Measurement,
+    PoseMeasurement,
+    result_to_measurement,
+)
 from satpose_ros.navigation.settings import FilterSettings
 from satpose_ros.navigation.solution import Solution
 from satpose_ros.navigation.timeline import Timeline, drifted
@@ -71,11 +77,15 @@ class Navigator:
 
     @property
     def last_pose_s(self) -> float:
-        return self._hypotheses.track.last.time_s if self._hypotheses.track else -np.inf
+        return self._last_pose.time_s if self._last_pose else -np.inf
 
     @property
     def ambiguous(self) -> bool:
-        return bool(self._hypotheses.track and self._hypotheses.track.last.look_alikes)
+        return bool(self._last_pose and self._last_pose.look_alikes)
+
+    @property
+    def _last_pose(self) -> PoseMeasurement | None:
+        return self._hypotheses.track.last_pose if self._hypotheses.track else None
 
     @property
     def feels_gravity(self) -> bool:
@@ -101,6 +111,11 @@ class Navigator:
         if self.settings.orbit_rate:
             self._timeline.add_attitude(time_s, orbit_from_output.T)
 
+    def prior(self, time_s: float, frame_id: str = "") -> Prior | None:
+        """Where that camera should look."""
+        mounting = self.mounting(frame_id)
+        return solution.as_prior(mounting) if mounting and (solution := self.solution_at(time_s)) else None
+
     def add_result(self, time_s: float, result: Result, frame_id: str = "") -> Verdict | None:
         """An estimator's pose, or else its bearing. None if it has neither."""
         measured = result_to_measurement(time_s, result, frame_id)
@@ -109,8 +124,10 @@ class Navigator:
     def add(self, measured: Measurement) -> Verdict:
         if not measured.is_valid():
             return "invalid"
-        if self.output_frame is None and isinstance(measured, PoseMeasurement):
+        if self.output_frame is None and not isinstance(measured, BearingMeasurement):
             self.output_frame = measured.frame_id
+        if isinstance(measured, InitialGuess) and measured.frame_id != self.output_frame:
+            return "foreign"
         if self.mounting(measured.frame_id) is None:
             return "pending" if self.output_frame is None else "foreign"
         if isinstance(measured, PoseMeasurement) and measured.sets_branch and measured.look_alikes:
@@ -134,7 +151,7 @@ class Navigator:
         return verdict
 
     def solution_at(self, time_s: float) -> Solution | None:
-        """None until two poses agree, before the last measurement used, and over `max_coast_s` after it."""
+        """None before a guess or two poses that agree, and outside `max_coast_s` from the last one used."""
         if not self.filter or not 0 <= time_s - self.filter.time_s <= self._memory_s:
             return None
         # Even when there is no solution to give, this spreads the work of a long gap over its length.
@@ -162,8 +179,10 @@ class Navigator:
         try:
             if isinstance(measured, PoseMeasurement):
                 self._hypotheses, verdict = self._associator.with_pose(before, measured, mounting)
-            else:
+            elif isinstance(measured, BearingMeasurement):
                 self._hypotheses, verdict = self._associator.with_bearing(before, measured, mounting)
+            else:
+                self._hypotheses, verdict = self._associator.with_guess(before, measured)
         except np.linalg.LinAlgError:
             return "invalid"
         return verdict
@@ -187,10 +206,10 @@ class Navigator:
         return frozen
 
     def _solution(self, bank: Filter) -> Solution:
-        track = self._hypotheses.track
-        assert track is not None
-        solution = Solution.of(bank, tuple(track.last.pose.inverse() @ one for one in track.last.look_alikes))
-        if track.last.look_alikes and self._symmetry.spin:
+        if not (last := self._last_pose):
+            return Solution.of(bank, ())
+        solution = Solution.of(bank, tuple(last.pose.inverse() @ one for one in last.look_alikes))
+        if last.look_alikes and self._symmetry.spin:
             spin = self._symmetry.spin
             axis = unit(np.array(spin.axis))
             unseen = _UNSEEN_SPIN_RAD_S * np.append(np.cross(spin.point_m, axis), axis)
@@ -198,13 +217,13 @@ class Navigator:
                 solution, twist_covariance=solution.twist_covariance + np.outer(unseen, unseen)
             )
         # Until a dispute is settled, either side may be right.
-        disputed = [one.last for one in self._hypotheses.candidates if one.support > 1 and one.rival][:1]
+        disputed = [one.last_pose for one in self._hypotheses.candidates if one.support > 1 and one.rival][:1]
         disputed += [
             one.last
             for one in self._streams.values()
-            if one.frozen and one.last.time_s > track.last.time_s + _MAX_LATE_S / 2
+            if one.frozen and one.last.time_s > last.time_s + _MAX_LATE_S / 2
         ]
-        others = (self._mounting_of(one) @ one.pose for one in disputed)
+        others = (self._mounting_of(one) @ one.pose for one in disputed if one)
         return replace(solution, alternatives=(*solution.alternatives, *others))
 
 

@@ -21,6 +21,8 @@ _LASTING, _RENEWING = np.array([[0.95, *[0.45] * 6], [0.25, *[0.75] * 6]])
 _WHITE = 0.05
 # The least weight of the newest covariance in the running mean.
 _LEAST_WEIGHT = 0.01
+# Where the edges fit ambiguously, the frames of about this long err together.
+_DOUBT_S = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +38,14 @@ class ErrorModel:
 class Source:
     """One camera's poses, or its bearings.
 
-    `biases` is its place in the state, and `viewpoint` the camera's last position in the target's frame.
+    `biases` is its place in the state, and `viewpoint` the camera's position in the target's frame when
+    it was last heard, at `time_s`.
     `mean_covariance` is the running mean of its persistent covariance, with z along the line of sight.
     The bias states use that mean, since they would take flicker in the covariance for information.
     """
 
     biases: slice
+    time_s: float
     viewpoint: np.ndarray
     mean_covariance: np.ndarray
     count: int = 1
@@ -66,13 +70,23 @@ def along_sight(camera_from_target: Pose, covariance: np.ndarray) -> np.ndarray:
 
 
 def error_model(
-    camera_from_target: Pose, covariance: np.ndarray, persistent: np.ndarray, mean: np.ndarray
+    camera_from_target: Pose,
+    covariance: np.ndarray,
+    persistent: np.ndarray,
+    mean: np.ndarray,
+    interval_s: float,
 ) -> ErrorModel:
-    """The three covariances have z along the line of sight. The model is in the camera's frame."""
+    """The three covariances have z along the line of sight. The model is in the camera's frame.
+
+    `interval_s` is the time since the source's last measurement.
+    """
     own, usual, fresh = (
         _factor(camera_from_target, one) for one in (persistent, mean, covariance - persistent)
     )
-    white = fresh @ fresh.T + (own - usual) @ (own - usual).T + _WHITE * own @ own.T
+    # The more the image's error outweighs the mesh's, the less of it is noise that the next frame redraws.
+    of_image, of_mesh = np.square(fresh[3:]).sum(), np.square(usual[3:]).sum()
+    alike = np.clip(of_image / of_mesh, 1, 1 + _DOUBT_S / max(interval_s, 1e-3)) if of_mesh else 1
+    white = alike * fresh @ fresh.T + (own - usual) @ (own - usual).T + _WHITE * own @ own.T
     return ErrorModel(usual * np.sqrt(_RENEWING), own * np.sqrt(_LASTING), white)
 
 

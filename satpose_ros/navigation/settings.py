@@ -12,7 +12,7 @@ class FilterSettings(BaseModel):
 
     output_frame: str = Field(
         default="",
-        description="The frame on the chaser that the odometry is in. If empty, that of the first pose.",
+        description="The frame on the chaser that the odometry is in. If empty, the first pose's or guess's.",
     )
     camera_frames: list[str] = Field(
         default=[],

@@ -25,6 +25,7 @@ from scipy.spatial.transform import Rotation, RotationSpline
 from sensor_msgs.msg import Image
 
 from satpose_ros.estimation.estimator import Estimator
+from satpose_ros.formats.odometry import pose_twist_sigmas
 from satpose_ros.formats.ros_messages import message_to_pose, pose_numbers, stamp_to_seconds
 from satpose_ros.geometry.covariance import REGION_95, squared_distance
 from satpose_ros.geometry.pose import Pose
@@ -141,11 +142,8 @@ def _print_filter_errors(heard: Heard) -> None:
         if times_s[1] <= stamp_s <= times_s[-2]:
             truth = Pose(attitude(stamp_s).as_matrix(), position(stamp_s))
             true_twist = np.append(position(stamp_s, 1) @ truth.rotation, attitude(stamp_s, 1))
-            twist = np.ravel(
-                [[one.x, one.y, one.z] for one in (odometry.twist.twist.linear, odometry.twist.twist.angular)]
-            )
-            sigmas = np.sqrt([*odometry.pose.covariance[::7], *odometry.twist.covariance[::7]])
-            rows.append([np.append(message_to_pose(odometry).step_to(truth), true_twist - twist), sigmas])
+            pose, twist, sigmas = pose_twist_sigmas(odometry)
+            rows.append([np.append(pose.step_to(truth), true_twist - twist), sigmas])
     if not rows:
         sys.exit("satpose: the filter gave no odometry")
     attitude_deg = np.degrees(np.median([np.linalg.norm(errors[3:6]) for errors, _ in rows]))

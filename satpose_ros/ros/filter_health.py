@@ -7,7 +7,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 
 from satpose_ros.navigation.association import Verdict
-from satpose_ros.navigation.measurements import Measurement, PoseMeasurement
+from satpose_ros.navigation.measurements import BearingMeasurement, InitialGuess, Measurement, PoseMeasurement
 from satpose_ros.navigation.navigator import Navigator
 from satpose_ros.navigation.solution import Solution
 from satpose_ros.ros.messages import to_key_values
@@ -20,6 +20,8 @@ _SHOWN_FOR = 3
 # A camera is in dispute with the filter when over a third of its last so many poses were gated.
 _RECENT_POSES = 30
 _GRAVITY = "the IMU feels gravity, so its accelerometer is left out"
+_NO_VARIANCES = "a guess is ignored: it needs a position, and variances over 0 for it and the linear velocity"
+_KINDS = {PoseMeasurement: "poses", BearingMeasurement: "bearings", InitialGuess: "guesses"}
 
 
 class FilterHealth:
@@ -37,13 +39,13 @@ class FilterHealth:
         self._reports = 0
 
     def measured(self, measured: Measurement, verdict: Verdict) -> None:
-        is_pose = isinstance(measured, PoseMeasurement)
-        self._counts[f"{verdict}_{'poses' if is_pose else 'bearings'}"] += 1
+        kind = _KINDS[type(measured)]
+        self._counts[f"{verdict}_{kind}"] += 1
         if verdict == "restarted":
             self._restarts_s.append(measured.time_s)
         elif verdict == "foreign":
             text = (
-                f"poses in frame '{measured.frame_id}' are ignored, since the odometry is in "
+                f"{kind} in frame '{measured.frame_id}' are ignored, since the odometry is in "
                 f"'{self._navigator.output_frame}': see output_frame and camera_frames"
             )
             self._note("foreign", _WARN, text)
@@ -51,15 +53,14 @@ class FilterHealth:
             text = "one pose of a moving target keeps coming: the camera seems frozen (see allow_repeats)"
             self._note("frozen", _ERROR, text)
         elif verdict == "invalid":
-            self._note(
-                "invalid", _WARN, "a measurement is ignored: its numbers or its covariance are impossible"
-            )
-        if is_pose and verdict in ("used", "gated"):
+            text = "a measurement is ignored: its numbers or its covariance are impossible"
+            self._note("invalid", _WARN, _NO_VARIANCES if kind == "guesses" else text)
+        if kind == "poses" and verdict in ("used", "gated"):
             self._gated.setdefault(measured.frame_id, deque(maxlen=_RECENT_POSES)).append(verdict == "gated")
 
-    def malformed(self, kind: str) -> None:
-        self._counts[f"invalid_{kind}s"] += 1
-        self._note(kind, _WARN, f"a malformed {kind} is ignored")
+    def malformed(self, kind: str, cause: object = None) -> None:
+        self._counts["invalid_guesses" if kind == "guess" else f"invalid_{kind}s"] += 1
+        self._note(kind, _WARN, f"a malformed {kind} is ignored" + (f": {cause}" if cause else ""))
 
     def imu(self, taken: bool) -> None:
         self._counts["imu_readings" if taken else "ignored_imu_readings"] += 1
@@ -99,6 +100,8 @@ class FilterHealth:
                 f"no odometry: the last good pose is {age_s:.1f} s old. If poses do come, check use_sim_time"
             )
             return [(_ERROR, text)]
+        if not bank.sources:
+            return [(_WARN, "coasting on the initial guess")]
         if age_s > 1:
             return [(_WARN, "coasting")]
         return [(_WARN, "following bearings alone")] if now_s - self._navigator.last_pose_s > 1 else []

@@ -10,7 +10,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import Imu
 from std_msgs.msg import Header
 
-from satpose_ros.formats.ros_messages import stamp_to_seconds
+from satpose_ros.formats.odometry import GUESS_TOPIC, message_to_guess
+from satpose_ros.formats.ros_messages import imu_reading, stamp_to_seconds
 from satpose_ros.geometry.covariance import position_sigma_m
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.navigation.measurements import Measurement
@@ -42,6 +43,7 @@ class FilterNode(Node):
         self._prediction = publisher(self, Odometry, "~/prediction")
         self._diagnostics = publisher(self, DiagnosticArray, "/diagnostics")
         MatchingSubscription(self, Imu, "imu", self._on_imu, depth=2000)
+        MatchingSubscription(self, Odometry, f"~/{GUESS_TOPIC}", self._on_guess)
         if settings.orbit_rate:
             MatchingSubscription(self, QuaternionStamped, "attitude", self._on_attitude, depth=50)
         self._sources = [
@@ -62,16 +64,18 @@ class FilterNode(Node):
     def _on_measurement(self, measured: Measurement) -> None:
         self._health.measured(measured, self._navigator.add(measured))
 
+    def _on_guess(self, message: Odometry) -> None:
+        time_s = stamp_to_seconds(message.header.stamp) or self._now()[1]
+        try:
+            guess = message_to_guess(message, time_s, self._navigator.output_frame)
+        except ValueError as error:
+            self._health.malformed("guess", error)
+            return
+        self._on_measurement(guess)
+
     def _on_imu(self, message: Imu) -> None:
-        rate, force = message.angular_velocity, message.linear_acceleration
-        # A covariance that starts with -1 marks a quantity which the IMU does not give.
-        variances = message.angular_velocity_covariance[::4].tolist()
-        felt = None if message.linear_acceleration_covariance[0] == -1 else (force.x, force.y, force.z)
-        time_s = stamp_to_seconds(message.header.stamp)
-        self._health.imu(
-            variances[0] != -1
-            and self._navigator.add_imu(time_s, (rate.x, rate.y, rate.z), felt, max(variances))
-        )
+        reading, time_s = imu_reading(message), stamp_to_seconds(message.header.stamp)
+        self._health.imu(reading is not None and self._navigator.add_imu(time_s, *reading))
 
     def _on_attitude(self, message: QuaternionStamped) -> None:
         turn = message.quaternion

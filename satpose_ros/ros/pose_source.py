@@ -10,7 +10,6 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from satpose_ros.formats.ros_messages import message_to_pose, stamp_to_seconds
-from satpose_ros.geometry.covariance import rotate_covariance
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.navigation.measurements import BearingMeasurement, Measurement, PoseMeasurement
 from satpose_ros.navigation.solution import Solution
@@ -55,13 +54,8 @@ class PoseSource:
 
     def publish_prior(self, stamp: Time, solution: Solution, output_from_camera: Pose | None) -> None:
         if self._prior and output_from_camera and self._prior.get_subscription_count():
-            back = output_from_camera.inverse()
             header = Header(stamp=stamp, frame_id=self.frame_id)
-            self._prior.publish(
-                covariance_to_message(
-                    header, back @ solution.pose, rotate_covariance(back.rotation, solution.covariance)
-                )
-            )
+            self._prior.publish(covariance_to_message(header, *solution.as_prior(output_from_camera)))
 
     def _has_full(self) -> bool:
         count = self._node.count_publishers

@@ -7,6 +7,7 @@ import pytest
 
 from command_line import records
 from recordings import Recorder
+from satpose_ros import Camera, Pose
 from satpose_ros.cli.simulate import simulate
 from satpose_ros.errors import SatposeError
 from satpose_ros.estimation.estimator import Estimator
@@ -101,6 +102,22 @@ def test_estimate_coasts_through_an_eclipse_and_feeds_the_prior(run, bag, tmp_pa
     odometry = list(Bag(files[2]).messages("/odometry"))[-1][2]
     assert float(row["filter_wz"]) == odometry.twist.twist.angular.z == last["filter"]["angular_velocity"][2]
     assert np.loadtxt(files[1])[-1, :4].tolist() == [last["stamp"], *last["filter"]["position"]]
+
+
+def test_a_bags_initial_guess_gives_a_solution_with_no_pose(run, tmp_path):
+    camera, far = Camera.pinhole(64, 64, 100), Pose(np.eye(3), np.array([0, 0, 500.0]))
+    twist, entries = np.array([0, 0, -2.0, 0, 0, 0]), []
+    for seconds in (1, 2):
+        header = build.header(stamp_ns := seconds * 10**9, "optical")
+        if seconds == 1:
+            guess = build.odometry(header, "", far, 100 * np.eye(6), twist, np.eye(6))
+            entries.append((stamp_ns, "/filter/initial_guess", guess))
+        entries.append((stamp_ns, "/camera_info", build.pinhole_info(header, camera)))
+        entries.append((stamp_ns, "/image", build.mono_image(header, np.zeros((64, 64), np.uint8))))
+    write_bag(tmp_path / "far", entries)
+    last = records(run("estimate", tmp_path / "far", "--filter"))[-1]
+    assert last["status"] == "no_target"
+    assert last["filter"]["position"] == pytest.approx([0, 0, 498], abs=0.3)
 
 
 def test_an_imu_is_used_only_once_its_mounting_is_known(tmp_path, caplog):

@@ -7,11 +7,12 @@ import pytest
 
 from checks import assert_pose_near
 from satpose_ros import Pose
+from satpose_ros.geometry.covariance import squared_distance
 from satpose_ros.geometry.pose import unit
 from satpose_ros.navigation.consistency import Consistency, errors_and_sigmas
 from satpose_ros.navigation.dynamics import propagated
 from satpose_ros.navigation.imu import ImuBuffer
-from satpose_ros.navigation.measurements import BearingMeasurement, PoseMeasurement
+from satpose_ros.navigation.measurements import BearingMeasurement, InitialGuess, PoseMeasurement
 from satpose_ros.navigation.navigator import Navigator
 from satpose_ros.navigation.settings import FilterSettings
 from satpose_ros.navigation.state import ATTITUDE, CORE, ORBIT_ATTITUDE, matrix_to_rotvec
@@ -125,6 +126,62 @@ def test_bearings_alone_hold_the_direction_and_a_star_is_gated(bundle):
     solution = navigator.solution_at(24.5)
     assert bearing(solution.pose) == pytest.approx(bearing(flight.pose(24.5)), abs=0.002)
     assert solution.covariance[2, 2] > 100 * 0.002**2
+
+
+def far_flight(bundle, seed):
+    """A chaser 600 m out that thrusts, with a fine gyro, and a guess that is 2σ too far and to one side."""
+    flight = SyntheticFlight(Scenario(62, range_m=600, thrust=0.05), bundle.centre, seed)
+    navigator = Navigator(bundle, FilterSettings(gyro_bias_sigma=0.0, gyro_noise=1e-6))
+    for time_s, *reading in flight.imu(10).tolist():
+        navigator.add_imu(time_s, (0, 0, 0), reading[3:])
+    sigmas, pose = np.array([15, 15, 60, 0.5, 0.5, 0.5]), flight.pose(1)
+    position = pose.apply(bundle.centre) + sigmas[:3] * [2, -1, 2]
+    guess = InitialGuess(1, position, np.zeros(3), np.diag(sigmas**2))
+    assert navigator.add(guess) == "started"
+    return flight, navigator, guess
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_from_a_guess_bearings_show_the_range_as_far_as_the_thrust_allows(bundle, seed):
+    flight, navigator, guess = far_flight(bundle, seed)
+    rng, sigmas_m = np.random.default_rng(seed), []
+    for time_s in range(2, 60):
+        middle = flight.pose(time_s).apply(bundle.centre)
+        assert navigator.add(BearingMeasurement(time_s, unit(rng.normal(middle, 0.05)), 2e-4)) == "used"
+        solution = navigator.solution_at(time_s)
+        error = solution.pose.apply(bundle.centre) - middle
+        assert squared_distance(error, solution.covariance[:3, :3]) < 14
+        sigmas_m.append(solution.covariance[2, 2] ** 0.5)
+    assert sigmas_m[-1] < 30 < 50 < sigmas_m[2]
+    assert not solution.knows_attitude and solution.covariance.diagonal()[3:].min() > 1
+    assert navigator.add(replace(guess, time_s=59.5)) == "needless"
+
+
+def test_the_first_poses_add_the_body_to_what_a_guess_knew_and_overrule_a_wrong_one(bundle):
+    flight = SyntheticFlight(Scenario(5, range_m=30), bundle.centre, 6)
+    middle, covariance = flight.pose(0).apply(bundle.centre), np.diag([1, 1, 1, 1e-4, 1e-4, 1e-4])
+    for off_m, verdicts in ((0.5, ["pending", "used"]), (20, ["gated", "restarted"])):
+        navigator = with_imu(bundle, flight, gyro_noise=0.0)
+        assert navigator.add(InitialGuess(0, middle, np.zeros(3), 0 * covariance)) == "invalid"
+        navigator.add(InitialGuess(0.2, middle + off_m, np.zeros(3), covariance))
+        assert navigator.add(InitialGuess(0.3, middle, np.zeros(3), covariance, "camera")) == "foreign"
+        assert navigator.add(exact(flight, 0.5, 0.01)) == verdicts[0]
+        assert not navigator.solution_at(0.5).knows_attitude
+        assert navigator.add(exact(flight, 1, 0.01)) == verdicts[1]
+        assert_pose_near(navigator.solution_at(1).pose, flight.pose(1), 0.5, 0.2)
+
+
+def test_a_run_of_doubtful_poses_that_err_together_is_not_taken_for_motion(bundle):
+    flight, navigator = SyntheticFlight(Scenario(7, tumble_deg_s=15), bundle.centre, 7), Navigator(bundle)
+    of_mesh, rng, worst = 0.005**2 * np.eye(6), np.random.default_rng(0), 0
+    for k in range(1, 70):
+        # For a second they drift off by three of their own sigmas.
+        sigma, drift = (0.03, 0.009 * (k - 50)) if 50 < k <= 60 else (0.004, 0)
+        pose = flight.pose(k / 10).moved(rng.normal([0, 0, 0, drift, 0, 0], 0.004))
+        navigator.add(PoseMeasurement(k / 10, pose, of_mesh + sigma**2 * np.eye(6), of_mesh))
+        if k > 50:
+            worst = max(worst, navigator.solution_at(k / 10).pose.angle_to(flight.pose(k / 10)))
+    assert worst < 0.015
 
 
 def test_two_mounted_cameras_give_the_same_in_any_order(bundle):

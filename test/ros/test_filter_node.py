@@ -13,9 +13,10 @@ from std_msgs.msg import Header
 from checks import assert_pose_near
 from ros_bench import header, values
 from satpose_ros import Pose
+from satpose_ros.formats.odometry import pose_twist_sigmas
 from satpose_ros.formats.ros_messages import message_to_pose, stamp_to_seconds
 from satpose_ros.geometry.pose import unit
-from satpose_ros.navigation.measurements import PoseMeasurement
+from satpose_ros.navigation.measurements import BearingMeasurement, PoseMeasurement
 from satpose_ros.ros.measurement_message import measurement_to_message
 from satpose_ros.ros.messages import covariance_to_message, seconds_to_stamp, vector_to_message
 
@@ -158,6 +159,26 @@ def test_a_test_beds_faults_are_left_out_and_named(bench, bundle):
     until_counted(bench, 159)
     report = bench.until(lambda: "keeps restarting" in (one := bench.diagnostics("filter")).message and one)
     assert (report.level, rig.process.poll()) == (DiagnosticStatus.ERROR, None)
+
+
+def test_a_guess_starts_the_odometry_and_the_prior_and_bearings_then_sharpen_them(bench):
+    inputs = {"filter/initial_guess": Odometry, "satpose/measurement": DiagnosticArray}
+    rig = start_filter(bench, inputs, {"satpose/prior": PoseWithCovarianceStamped})
+    guess = Odometry(header=at(100))
+    guess.pose.pose.position.z, guess.twist.twist.linear.z = 1000.0, -2.0
+    rig.initial_guess.publish(guess)
+    assert "variances over 0" in until_counted(bench, 1).message
+    guess.pose.covariance[:15:7], guess.twist.covariance[:15:7] = 400.0, 1e-4
+    rig.initial_guess.publish(guess)
+    until_counted(bench, 2)
+    for seconds in (100.5, 101):
+        seen = BearingMeasurement(0, unit(np.array([10, 0, 1000.0])), 1e-4)
+        rig.measurement.publish(measurement_to_message(at(seconds), seen))
+    assert values(until_counted(bench, 4))["used_bearings"] == "2"
+    pose, twist, sigmas = pose_twist_sigmas(odometry_at(bench, rig, 101))
+    assert [*pose.position, twist[2]] == pytest.approx([10, 0, 998, -2], abs=0.3)
+    assert sigmas[1] < 1 < sigmas[3] < 15 < sigmas[2]
+    assert message_to_pose(bench.answer("prior")).position == pytest.approx(pose.position)
 
 
 def test_two_mounted_cameras_in_orbit_follow_one_branch_of_a_four_fold_target(bench):

@@ -40,12 +40,19 @@ class Flight:
             path.camera_attitude(time_s),
             path.camera_from_target(time_s, self._renderer.mesh.centre),
         )
-        return self._drawn(pose, attitude.T @ _SUN, attitude, time_s), pose
+        return Sensor().capture(self.radiance(pose, attitude.T @ _SUN, attitude, time_s), self._rng), pose
 
-    def frame_at(self, pose: Pose, sun: np.ndarray, nadir: np.ndarray | None, time_s: float) -> np.ndarray:
+    def frame_at(
+        self,
+        pose: Pose,
+        sun: np.ndarray,
+        nadir: np.ndarray | None,
+        time_s: float,
+        sky: np.ndarray | None = None,
+    ) -> np.ndarray:
         """Directions are in the camera's frame. Without a `nadir` there is no Earth."""
         attitude = None if nadir is None else orbit_from_frame(nadir)
-        return self._drawn(pose, unit(sun), attitude, time_s)
+        return Sensor().capture(self.radiance(pose, unit(sun), attitude, time_s, sky), self._rng)
 
     def radiance(
         self,
@@ -60,9 +67,6 @@ class Flight:
         look = nominal_appearance(self._renderer.mesh, sun)
         scene = Scene(pose, look, backdrop if sky is None else backdrop + sky, fill=0.08, exposure=1.3)
         return radiance_of(self._renderer, self._camera, scene)
-
-    def _drawn(self, pose: Pose, sun: np.ndarray, attitude: np.ndarray | None, time_s: float) -> np.ndarray:
-        return Sensor().capture(self.radiance(pose, sun, attitude, time_s), self._rng)
 
     def _backdrop(self, attitude: np.ndarray | None, time_s: float) -> np.ndarray:
         size = self._camera.width, self._camera.height

@@ -61,14 +61,18 @@ class Dynamics:
         return _pose(self._chaser).inverse() @ _pose(self._target) @ Pose(np.eye(3), -self._centre)
 
     @property
+    def velocity(self) -> np.ndarray:
+        """The target's inertial velocity less the chaser's, along the chaser's axes."""
+        chaser, target = (one.scStateOutMsg.read().v_BN_N for one in (self._chaser, self._target))
+        return np.subtract(target, chaser) @ self.inertial_from_chaser
+
+    @property
     def twist(self) -> np.ndarray:
-        """That pose's rate of change along the target's axes: linear, then angular."""
-        chaser, target = (one.scStateOutMsg.read() for one in (self._chaser, self._target))
-        own, other = _pose(self._chaser), _pose(self._target)
-        turn_rate = own.rotation @ self.turn_rate
-        drift = np.subtract(target.v_BN_N, chaser.v_BN_N) - np.cross(turn_rate, other.position - own.position)
-        angular = target.omega_BN_B - turn_rate @ other.rotation
-        return np.append(drift @ other.rotation - np.cross(angular, self._centre), angular)
+        """`chaser_from_target`'s rate of change along the target's axes: linear, then angular."""
+        pose = self.chaser_from_target
+        drift = self.velocity - np.cross(self.turn_rate, pose.apply(self._centre))
+        angular = self._target.scStateOutMsg.read().omega_BN_B - self.turn_rate @ pose.rotation
+        return np.append(drift @ pose.rotation - np.cross(angular, self._centre), angular)
 
     @property
     def orbit_from_chaser(self) -> np.ndarray:

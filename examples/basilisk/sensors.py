@@ -64,9 +64,8 @@ class Sensors:
         return self._rng.normal(perfect + self._biases, _NOISE / STEP_S**0.5)
 
     def guess(self, time_s: float) -> InitialGuess:
-        pose, twist = self._world.chaser_from_target, self._world.twist
-        velocity = pose.rotation @ (twist[:3] + np.cross(twist[3:], self._middle))
-        told = self._rng.normal([*pose.apply(self._middle), *velocity], _GUESS_SIGMAS)
+        position = self._world.chaser_from_target.apply(self._middle)
+        told = self._rng.normal([*position, *self._world.velocity], _GUESS_SIGMAS)
         return InitialGuess(time_s, told[:3], told[3:], np.diag(_GUESS_SIGMAS**2), CHASER_FRAME)
 
     def attitude(self) -> Pose:

@@ -27,6 +27,8 @@ _GAP_S = 1.0
 # The poses in a row that overrule a settled track, or one that the estimator has itself let go of.
 _OVERRULE, _OVERRULE_NEW_TRACK = 10, 5
 _MAX_CANDIDATES = 5
+# With no pose to vouch for the track, so many gated bearings in a row show that the guess was too sure.
+_DOUBT_GUESS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,7 @@ class Track:
     needs: int = 2
     rival: bool = False
     interval_s: float = 0.0
+    gated_bearings: int = 0
 
     @property
     def last_pose(self) -> PoseMeasurement | None:
@@ -113,6 +116,8 @@ class Associator:
         point = Filter.of_point(
             self.settings, guess.time_s, position, guess.velocity, guess.covariance, self.middle
         )
+        # With a gyro the filter's velocity is inertial, as the guess's is.
+        point = replace(point, increment=self.timeline.imu.increment(guess.time_s - 1e-3, guess.time_s))
         return replace(before, track=Track(point, guess, support=0)), "started"
 
     def with_bearing(
@@ -122,9 +127,12 @@ class Associator:
         if not (track := before.track) or not (bank := self._advanced(track, measured.time_s)):
             return before, "pending"
         update = bank.with_bearing(measured, mounting, self.middle)
-        if not update.likely <= self.settings.gate:
-            return before, "gated"
-        return replace(before, track=replace(track, filter=update.filter)), "used"
+        if update.likely <= self.settings.gate:
+            return replace(before, track=replace(track, filter=update.filter, gated_bearings=0)), "used"
+        track = replace(track, gated_bearings=track.gated_bearings + 1)
+        if not bank.knows_attitude and track.gated_bearings >= _DOUBT_GUESS and update.likely < np.inf:
+            track = replace(track, filter=bank.widened_across())
+        return replace(before, track=track), "gated"
 
     def _candidates(
         self,

@@ -103,7 +103,7 @@ class Filter:
         covariance: np.ndarray,
         middle: np.ndarray,
     ) -> Filter:
-        """From the position of the target's `middle` in the chaser's frame, and its rate of change."""
+        """From the position of the target's `middle` in the chaser's frame, and its velocity."""
         values, sigmas = np.zeros((2, CORE))
         values[POSITION], values[VELOCITY], values[CENTRE_OF_MASS] = position, velocity, middle
         sigmas[GYRO_BIAS] = settings.gyro_bias_sigma
@@ -188,6 +188,14 @@ class Filter:
         )
         state = _as_angles_and_range(prior.state, update.filter.state)
         return replace(update, filter=replace(update.filter, state=state))
+
+    def widened_across(self) -> Filter:
+        """With twice the sigmas of the position and the velocity across the line of sight."""
+        across, sight = np.zeros_like(self.state.covariance), unit(self.state.values[:, POSITION])
+        for block in (POSITION, VELOCITY):
+            across[:, block, block] = np.eye(3) - sight[:, :, None] * sight[:, None]
+        noise = 3 * across @ self.state.covariance @ across
+        return replace(self, state=replace(self.state, covariance=self.state.covariance + noise))
 
     def with_orbit_attitude(self, chaser_from_orbit: np.ndarray) -> Filter:
         """One that disagrees with the gyro starts the orbit's attitude afresh, and moves nothing else."""

@@ -73,7 +73,8 @@ class BearingMeasurement:
 class InitialGuess:
     """Where the middle of the target is by other means, such as ground tracking, in the output frame.
 
-    `velocity` is the rate of change of `position`. `covariance` (6, 6) is of the two in turn.
+    `velocity` is inertial: the target's less the chaser's, whichever way the chaser is turning. `covariance`
+    (6, 6) is of the two in turn.
     """
 
     time_s: float

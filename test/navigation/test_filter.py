@@ -157,6 +157,16 @@ def test_from_a_guess_bearings_show_the_range_as_far_as_the_thrust_allows(bundle
     assert navigator.add(replace(guess, time_s=59.5)) == "needless"
 
 
+def test_bearings_win_against_a_guess_that_was_too_sure(bundle):
+    flight, navigator, guess = far_flight(bundle, 0)
+    navigator.add(replace(guess, time_s=1.5, covariance=guess.covariance * np.diag([0.01, 0.01, 1, 1, 1, 1])))
+    verdicts = [
+        navigator.add(BearingMeasurement(time_s, unit(flight.pose(time_s).apply(bundle.centre)), 2e-4))
+        for time_s in range(2, 12)
+    ]
+    assert (set(verdicts[:3]), set(verdicts[-4:])) == ({"gated"}, {"used"})
+
+
 def test_the_first_poses_add_the_body_to_what_a_guess_knew_and_overrule_a_wrong_one(bundle):
     flight = SyntheticFlight(Scenario(5, range_m=30), bundle.centre, 6)
     middle, covariance = flight.pose(0).apply(bundle.centre), np.diag([1, 1, 1, 1e-4, 1e-4, 1e-4])

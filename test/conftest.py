@@ -44,3 +44,10 @@ def estimator(bundle):
 @pytest.fixture
 def bundle_copy(bundle, tmp_path):
     return Path(shutil.copytree(bundle.folder, tmp_path / "bundle"))
+
+
+@pytest.fixture(scope="session")
+def winged_bundle(tmp_path_factory):
+    from winged import write_winged_bundle
+
+    return write_winged_bundle(tmp_path_factory.mktemp("winged") / "bundle")

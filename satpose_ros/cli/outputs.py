@@ -76,7 +76,7 @@ class Outputs:
     @contextmanager
     def _sink(self, draft: Path, bundle: Bundle, keep_rejected: bool, filtered: bool) -> Iterator[Sink]:
         if draft.suffix.lower() in POSE_SUFFIXES:
-            with pose_file(draft, bundle.edges, keep_rejected, filtered) as sink:
+            with pose_file(draft, bundle, keep_rejected, filtered) as sink:
                 yield sink
         else:
             from satpose_ros.evaluation.report import Report

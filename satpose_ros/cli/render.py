@@ -1,5 +1,6 @@
 """`satpose render`."""
 
+import json
 import math
 from pathlib import Path
 from typing import Annotated
@@ -9,10 +10,11 @@ from rich.console import Console
 from rich.progress import track
 
 from satpose_ros.cli.options import BodyFromMesh, Size, Target, Units
+from satpose_ros.cli.preview import JointFile
 from satpose_ros.errors import SatposeError, reading
-from satpose_ros.formats.atomic import DRAFT_PREFIX, termination_as_interrupt
+from satpose_ros.formats.atomic import DRAFT_PREFIX, replacing_folder, termination_as_interrupt
 from satpose_ros.formats.calibration import read_camera
-from satpose_ros.formats.dataset import write_dataset
+from satpose_ros.formats.dataset import LABELS, write_dataset
 from satpose_ros.geometry.camera import Camera, speed_camera
 from satpose_ros.simulation.scenarios.standard import STANDARD_COUNT, STANDARD_SEED, standard_range_m
 
@@ -31,6 +33,7 @@ def render(
     units: Units = None,
     size: Size = None,
     body_from_mesh: BodyFromMesh = None,
+    joints: JointFile = None,
     mesh_error: Annotated[
         float, typer.Option(min=0, help="Perturb the mesh by this much (1σ, metres) in each image.")
     ] = 0.0,
@@ -45,7 +48,7 @@ def render(
     from satpose_ros.simulation.scenarios.sets import FrameSet
     from satpose_ros.simulation.targets.loading import Placing, load_target
 
-    mesh = load_target(target, Placing(units, size, body_from_mesh))
+    mesh = load_target(target, Placing(units, size, body_from_mesh), joints)
     range_m = range_m or standard_range_m(mesh.vertices)
     if not mesh.radius_m < range_m[0] <= range_m[1] < math.inf:
         raise SatposeError(
@@ -60,5 +63,9 @@ def render(
             raise ValueError("this folder is not empty")
     renders = FrameSet(mesh, camera, seed, range_m, "varied" if varied else "standard", mesh_error)
     frames = track(renders.frames(range(count)), "rendering", count, console=Console(stderr=True))
-    with termination_as_interrupt():
-        write_dataset(output, camera, frames)
+    with termination_as_interrupt(), replacing_folder(output) as draft:
+        write_dataset(draft, camera, frames)
+        if mesh.joints:
+            labels = json.loads((draft / LABELS).read_text())
+            labels = [one | {"joints_rad": renders.joint_angles_rad(k)} for k, one in enumerate(labels)]
+            (draft / LABELS).write_text(json.dumps(labels, indent=1))

@@ -23,6 +23,7 @@ from satpose_ros.cli.options import (
     checked_network,
     read_sets,
 )
+from satpose_ros.cli.preview import JointFile
 from satpose_ros.errors import SatposeError
 from satpose_ros.formats.sources import InputOptions
 from satpose_ros.geometry.symmetry import SymmetryAxis
@@ -52,6 +53,7 @@ def train(
     units: Units = None,
     size: Size = None,
     body_from_mesh: BodyFromMesh = None,
+    joints: JointFile = None,
     symmetry: Annotated[
         list[str] | None,
         typer.Option(
@@ -89,7 +91,8 @@ def train(
 ) -> None:
     """Train a bundle for a spacecraft. Repeat the command to resume a run that was killed."""
     started = time.time()
-    from satpose_ros.simulation.targets.loading import Placing, load_with_visibility, target_name
+    from satpose_ros.simulation.targets.joint_preview import link_lines
+    from satpose_ros.simulation.targets.loading import Placing, load_target, load_with_visibility, target_name
     from satpose_ros.training import photos
     from satpose_ros.training.config import DETECTOR_WIDTH, TrainingConfig, default_tolerance_m
     from satpose_ros.training.workers import torchrun_rank
@@ -101,7 +104,8 @@ def train(
     space = Workspace(output or Path("models") / name, find_bundle(start) if start else None, overwrite)
     space.check()
     earlier = Bundle.load(start) if start else None
-    seen = load_with_visibility(target, Placing(units, size, body_from_mesh))
+    kept = load_target(str(earlier.folder)) if earlier and not joints else None
+    seen = load_with_visibility(target, Placing(units, size, body_from_mesh), joints or kept)
     mesh, sets = seen.mesh, read_sets(data, InputOptions(camera_file, image_topic=image_topic), truth)
     photos.check_labels(mesh, photos.labelled(sets))
     if network == "yolov5s":
@@ -109,22 +113,27 @@ def train(
     if earlier:
         _check_start(earlier, seen, network, full_size, detector_width)
     before = earlier.manifest if earlier else None
+    new_joints = before and before.joints != list(mesh.joints)
     manifest = Manifest(
         target=name,
         network=checked_network(network or (before.network if before else "dense"), loss, paper_schedule),
         full_size=before.full_size if before else full_size,
         detector_width=detector_width or (before.detector_width if before else DETECTOR_WIDTH),
         mesh_tolerance_m=mesh_tolerance or (before.mesh_tolerance_m if before else default_tolerance_m(mesh)),
-        symmetry=before.symmetry if before and not symmetry else _symmetry(seen, symmetry),
+        symmetry=before.symmetry if before and not (symmetry or new_joints) else _symmetry(seen, symmetry),
+        joints=list(mesh.joints),
         training=before.training if before else [],
     )
     _log.info("Symmetry: %s", "; ".join(map(str, manifest.symmetry)) or "none")
+    for text, _ in link_lines(mesh):
+        _log.info("%s", text)
 
     seed = len(manifest.training) if seed is None else seed
     # Folders are left out, since the card travels with the bundle.
     given = {"units": units, "size": size, "body-from-mesh": body_from_mesh, "mesh-tolerance": mesh_tolerance}
     given |= {
         "detector-width": detector_width,
+        "joints": joints and joints.name,
         "data": "IMAGES" if data else None,
         "from": start and "PREVIOUS",
         "base": base and "BASE",
@@ -193,4 +202,7 @@ def _check_start(
             f"{earlier.folder}: going on from it needs --detector-width {earlier.manifest.detector_width}"
         )
     if not seen.holds(earlier.cloud):
-        raise SatposeError(f"{earlier.folder}: it was trained on another target, or in another unit or frame")
+        raise SatposeError(
+            f"{earlier.folder}: it was trained on another target, in another unit or frame,"
+            " or with other parts fixed"
+        )

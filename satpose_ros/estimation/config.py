@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from satpose_ros.estimation.far_range.config import FarRangeConfig
+from satpose_ros.estimation.joints.config import JointConfig
 
 
 class Settings(BaseModel):
@@ -247,3 +248,4 @@ class Config(NamedTuple):
     track: TrackConfig = TrackConfig()
     reasons: ReasonConfig = ReasonConfig()
     far_range: FarRangeConfig = FarRangeConfig()
+    joints: JointConfig = JointConfig()

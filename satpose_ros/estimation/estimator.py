@@ -117,8 +117,11 @@ class Estimator:
             return Rejection(
                 Status.TOO_LITTLE_SEEN, "the tracked target is hidden or lost, and this is a second object"
             )
+        fitted = result
         if self.bundle.symmetry:
             result = self._branches.keep(result, verdict.branches, frame.stamp_s, prior and prior.pose)
+        if self._fitter.joints:
+            result = self._fitter.joints.accept(frame, fitted, result)
         return self._track.update(
             frame, forecast, result, evidence, checked=self.trace.rough_pose is not None
         )

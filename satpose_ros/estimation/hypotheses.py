@@ -6,6 +6,7 @@ import numpy as np
 
 from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.config import Config
+from satpose_ros.estimation.joints.fitter import JointFitter
 from satpose_ros.estimation.pose_network import Hypothesis, Prediction, Score
 from satpose_ros.estimation.refinement import Fit, Refiner, Shutter
 from satpose_ros.estimation.results import Frame
@@ -32,6 +33,7 @@ class HypothesisFitter:
     def __init__(self, bundle: Bundle, readout_time_s: float, config: Config) -> None:
         self._refiner, self._symmetry = Refiner(bundle, config), bundle.symmetry
         self._readout_time_s, self._config = readout_time_s, config
+        self.joints = JointFitter(bundle, self._refiner, config) if bundle.manifest.joints else None
 
     def fit(
         self, frame: Frame, prediction: Prediction, forecast: Forecast | None, budget: Budget
@@ -42,7 +44,7 @@ class HypothesisFitter:
         shutter = None if rates is None else Shutter(self._readout_time_s, rates)
 
         def refined(rough: Hypothesis, near: Pose | None) -> Fit | None:
-            fit = self._refiner.fit(
+            fit = self._refine(
                 frame, rough, near and self._symmetry.nearest(near, rough.pose.rotation), shutter
             )
             return fit and replace(fit, score=prediction.score(fit.pose))
@@ -84,7 +86,13 @@ class HypothesisFitter:
         )
         top = branches[log_odds.argmax()]
         if allowed.all() or not (
-            moved := self._refiner.fit(frame, rough.moved_by(top)) if log_odds.argmax() else best
+            moved := self._refine(frame, rough.moved_by(top)) if log_odds.argmax() else best
         ):
             return best, branches
         return moved, [top.inverse() @ branches[index] for index in np.flatnonzero(allowed)]
+
+    def _refine(
+        self, frame: Frame, rough: Hypothesis, tracked: Pose | None = None, shutter: Shutter | None = None
+    ) -> Fit | None:
+        fit = self._refiner.fit(frame, rough, tracked, shutter)
+        return self.joints.fit(frame, fit, shutter) if fit and self.joints else fit

@@ -70,6 +70,7 @@ class Measurement:
             published,
             confidence=assessment.confidence,
             bearing_sigma_rad=math.sqrt(across_m2) / range_m,
+            joints=fit.joints,
         )
 
     def _shutter_covariance(

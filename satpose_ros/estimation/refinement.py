@@ -1,7 +1,8 @@
 """From rough poses to ones that fit the image's edges: coarse to fine, and from many starts."""
 
 import math
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -11,7 +12,8 @@ from satpose_ros.estimation.covariance import mesh_error_px, mode_spread, solve_
 from satpose_ros.estimation.edge_fit import align, find_minima, matches_at
 from satpose_ros.estimation.edge_search import Peaks, Segments, search_edges
 from satpose_ros.estimation.pose_network import Hypothesis, Score
-from satpose_ros.estimation.results import Frame
+from satpose_ros.estimation.results import Frame, JointAngle
+from satpose_ros.geometry.edges import EdgeModel
 from satpose_ros.geometry.pose import Pose, unit
 from satpose_ros.runtime.bundle import Bundle
 
@@ -39,6 +41,7 @@ class Fit:
     mesh_error_m: float
     prior_cost: float
     prior_share: float
+    joints: dict[str, JointAngle] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +89,12 @@ class Refiner:
             config.refinement,
             config,
         )
+
+    def of(self, edges: EdgeModel, outline: np.ndarray | None = None) -> "Refiner":
+        """For a moving part, or for a body that such parts hide. The `outline` sets the working scale."""
+        other = copy(self)
+        other._edges, other._outline = edges, self._outline if outline is None else outline
+        return other
 
     def fit(
         self, frame: Frame, rough: Hypothesis, tracked: Pose | None = None, shutter: Shutter | None = None

@@ -23,6 +23,7 @@ from satpose_ros.geometry.pyramid import Pyramid
 from satpose_ros.geometry.virtual_camera import Crop, View, resample
 
 _MIN_SIDE_PX = 32
+_KNOWN_JOINT_SIGMA_RAD = np.radians(2)
 
 
 class Status(str, Enum):
@@ -48,6 +49,13 @@ class Status(str, Enum):
         return 2 if self.is_fault else int(self != Status.OK)
 
 
+class JointAngle(NamedTuple):
+    """The σ covers every angle that the image allows. For an unseen part, that is its whole range."""
+
+    angle_rad: float
+    sigma_rad: float
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A pose of the target in the camera's optical frame.
@@ -58,6 +66,7 @@ class Estimate:
     `look_alikes` are a symmetric target's other poses that fit as well. Both covariances cover them.
     `confidence` is the probability that the pose is within 10° and 10% of range.
     `track_id` changes whenever a pose does not continue the last one.
+    `joints` has each of the bundle's joints by its name. The angles go with `pose`, not with a look-alike.
     """
 
     pose: Pose
@@ -69,6 +78,7 @@ class Estimate:
     confidence: float = 1.0
     track_id: int = 0
     bearing_sigma_rad: float = 0.0
+    joints: dict[str, JointAngle] = field(default_factory=dict)
     _narrow: Estimate | None = field(default=None, repr=False)
 
     @property
@@ -78,6 +88,24 @@ class Estimate:
     @property
     def ambiguous(self) -> bool:
         return bool(self.look_alikes)
+
+    @property
+    def known_joints_rad(self) -> dict[str, float]:
+        """The angles that the image fixes, for a message such as JointState that has no place for a σ."""
+        return {
+            name: one.angle_rad
+            for name, one in self.joints.items()
+            if one.sigma_rad <= _KNOWN_JOINT_SIGMA_RAD
+        }
+
+    @property
+    def joint_values(self) -> dict[str, float]:
+        """Every angle and σ, as a table or a status holds them."""
+        return {
+            key: value
+            for name, one in self.joints.items()
+            for key, value in zip(joint_keys(name), one, strict=True)
+        }
 
     def among(self, look_alikes: Sequence[Pose]) -> Estimate:
         """The estimate with these look-alikes instead of its own, and covariances to match."""
@@ -184,6 +212,10 @@ class Frame:
 
     def crop(self, view: View) -> Crop:
         return resample(self.pyramid, self.camera, view)
+
+
+def joint_keys(name: str) -> tuple[str, str]:
+    return f"joint_{name}_rad", f"joint_{name}_sigma_rad"
 
 
 def best_guess(result: Result) -> Estimate | None:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from satpose_ros.estimation.results import joint_keys
 from satpose_ros.evaluation.runs import Step
-from satpose_ros.geometry.edges import EdgeModel
+from satpose_ros.runtime.bundle import Bundle
 
 Sink = Callable[[Step], None]
 POSE_SUFFIXES = (".csv", ".tum", ".txt", ".mcap")
@@ -25,19 +26,21 @@ _FILTER_COLUMNS = [f"filter_{name}" for name in _STATE_NAMES + _SIGMA_NAMES]
 
 
 def pose_file(
-    path: Path, edges: EdgeModel, keep_rejected: bool, filtered: bool
+    path: Path, bundle: Bundle, keep_rejected: bool, filtered: bool
 ) -> AbstractContextManager[Sink]:
     if path.suffix.lower() == ".mcap":
         from satpose_ros.evaluation.pose_bag import pose_bag
 
-        return pose_bag(path, edges)
-    return _csv_file(path, keep_rejected, filtered) if path.suffix.lower() == ".csv" else _tum_file(path)
+        return pose_bag(path, bundle.edges)
+    joints = [key for joint in bundle.manifest.joints for key in joint_keys(joint.name)]
+    columns = _COLUMNS + joints + _FILTER_COLUMNS * filtered
+    return _csv_file(path, columns, keep_rejected) if path.suffix.lower() == ".csv" else _tum_file(path)
 
 
 @contextmanager
-def _csv_file(path: Path, keep_rejected: bool, filtered: bool) -> Iterator[Sink]:
+def _csv_file(path: Path, columns: list[str], keep_rejected: bool) -> Iterator[Sink]:
     with path.open("w", newline="", encoding="utf-8") as file:
-        rows = csv.DictWriter(file, _COLUMNS + _FILTER_COLUMNS * filtered, extrasaction="ignore")
+        rows = csv.DictWriter(file, columns, extrasaction="ignore")
         rows.writeheader()
 
         def write(step: Step) -> None:
@@ -54,6 +57,7 @@ def _csv_file(path: Path, keep_rejected: bool, filtered: bool) -> Iterator[Sink]
             if shown:
                 numbers = *shown.pose.numbers, *shown.covariance.ravel().tolist()
                 row |= zip(_POSE_COLUMNS + _COVARIANCE_COLUMNS, numbers, strict=True)
+                row |= shown.joint_values
             if step.result.bearing is not None:
                 row |= zip(_BEARING_COLUMNS, step.result.bearing.tolist(), strict=True)
             if solution := step.filtered and step.filtered.solution:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from copy import copy
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -56,11 +57,12 @@ class EdgeModel:
             raise ValueError("the edge model has a negative line, or a point that is not finite")
 
     @staticmethod
-    def from_arrays(arrays: Mapping[str, np.ndarray]) -> EdgeModel:
-        return EdgeModel(*(arrays[_key(field.name)] for field in fields(EdgeModel)))
+    def from_arrays(arrays: Mapping[str, np.ndarray], link: int = 0) -> EdgeModel:
+        """Link 0 is the fixed part, and the joints' parts follow."""
+        return EdgeModel(*(arrays[_key(field.name, link)] for field in fields(EdgeModel)))
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        return {_key(field.name): getattr(self, field.name) for field in fields(self)}
+    def to_arrays(self, link: int = 0) -> dict[str, np.ndarray]:
+        return {_key(field.name, link): getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def extent_m(self) -> np.ndarray:
@@ -79,15 +81,26 @@ class EdgeModel:
     def _visible_by_view(self) -> np.ndarray:
         return np.ascontiguousarray(self.visible.T)
 
+    def without(self, hidden: np.ndarray) -> EdgeModel:
+        """A model that never shows the `hidden` samples. It is cheap: the two share all else."""
+        # What this one works out once, its copies need not.
+        _ = self.centre, self.spacing_m, self._visible_by_view
+        model = copy(self)
+        object.__setattr__(model, "width_m", np.where(hidden, np.float32(-1), self.width_m))
+        return model
+
+    def scaled(self, scale: float) -> EdgeModel:
+        return replace(self, points=scale * self.points, width_m=scale * self.width_m)
+
     def seen_from(self, eye: np.ndarray, min_width_m: float) -> np.ndarray:
         """Indices of the samples that show from `eye`, a point in the body frame."""
         model = self.points, self.normals.reshape(-1, 3), self.smooth, self.width_m, self._visible_by_view
         return _seen_from(*model, np.array(eye, float), min_width_m)
 
 
-def _key(name: str) -> str:
+def _key(name: str, link: int) -> str:
     """In a bundle's arrays."""
-    return "edge_" + _STORED_AS.get(name, name)
+    return f"joint_{link}_" * bool(link) + "edge_" + _STORED_AS.get(name, name)
 
 
 def view_directions() -> np.ndarray:

@@ -10,6 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+# As users write them: x, +x, -x and so on.
+NAMED_AXES = {
+    sign + name: np.eye(3)[k] * int(sign + "1") for k, name in enumerate("xyz") for sign in ("", "+", "-")
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Pose:

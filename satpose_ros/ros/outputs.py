@@ -6,7 +6,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, Vector3Stamped
 from rclpy.node import Node
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Header
 
 from satpose_ros.errors import SatposeError
@@ -34,6 +34,7 @@ class Outputs:
         self._pose = messages.publisher(node, PoseStamped, "~/pose")
         self._with_covariance = messages.publisher(node, PoseWithCovarianceStamped, "~/pose_with_covariance")
         self._camera_pose = messages.publisher(node, PoseWithCovarianceStamped, "~/camera_pose")
+        self._joint_states = messages.publisher(node, JointState, "~/joint_states")
         self._bearing = messages.publisher(node, Vector3Stamped, "~/bearing")
         self._status = messages.publisher(node, DiagnosticArray, "~/status")
         self._overlay = messages.publisher(node, Image, "~/overlay", 2)
@@ -51,6 +52,11 @@ class Outputs:
             self._with_covariance.publish(messages.covariance_to_message(header, pose, result.covariance))
             in_target = Header(stamp=header.stamp, frame_id=self._target_frame)
             self._camera_pose.publish(messages.covariance_to_message(in_target, *inverse))
+            if result.joints:
+                known = result.known_joints_rad
+                self._joint_states.publish(
+                    JointState(header=in_target, name=list(known), position=list(known.values()))
+                )
             if self._dock:
                 self._dock_pose.publish(
                     messages.covariance_to_message(header, *_dock_pose(result, self._dock))
@@ -83,6 +89,7 @@ def _summary(result: Result) -> dict[str, object]:
         values = {"detail": result.detail}
     else:
         values = {"ambiguous": result.ambiguous, "confidence": result.confidence, "track_id": result.track_id}
+        values |= result.joint_values
     if result.bearing is not None:
         values |= {
             "bearing": json.dumps(result.bearing.round(8).tolist()),

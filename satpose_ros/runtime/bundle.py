@@ -32,7 +32,10 @@ _SHIPPED = (_PACKAGE / "models", _PACKAGE.parent / "models")
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """`keys` has a row for each point of `cloud`. `main_body` are the points that the box holds."""
+    """`keys` has a row for each point of `cloud`. `main_body` are the points that the box holds.
+
+    Those and `edges` are of the fixed part. `joint_edges` has a model for each of the manifest's joints.
+    """
 
     folder: Path
     manifest: Manifest
@@ -43,6 +46,7 @@ class Bundle:
     cloud: Cloud
     keys: np.ndarray
     edges: EdgeModel
+    joint_edges: tuple[EdgeModel, ...] = ()
 
     def __post_init__(self) -> None:
         dense = self.manifest.network == "dense"
@@ -91,15 +95,16 @@ class Bundle:
         """The bundle of a mock-up that is `scale` times the mesh's size. It looks the same, only nearer."""
         if not 0 < scale < np.inf:
             raise SatposeError(f"the target's scale must be over zero, not {scale}")
-        manifest, edges = self.manifest, self.edges
+        manifest, joints = self.manifest, [joint.scaled(scale) for joint in self.manifest.joints]
         turns = [replace(one, point_m=tuple(scale * np.array(one.point_m))) for one in manifest.symmetry]
-        lengths = {"mesh_tolerance_m": scale * manifest.mesh_tolerance_m, "symmetry": turns}
+        lengths = {"mesh_tolerance_m": scale * manifest.mesh_tolerance_m, "symmetry": turns, "joints": joints}
         return replace(
             self,
             manifest=manifest.model_copy(update=lengths),
             main_body=scale * self.main_body,
             cloud=Cloud(scale * self.cloud.points),
-            edges=replace(edges, points=scale * edges.points, width_m=scale * edges.width_m),
+            edges=self.edges.scaled(scale),
+            joint_edges=tuple(edges.scaled(scale) for edges in self.joint_edges),
         )
 
     @staticmethod
@@ -123,6 +128,7 @@ class Bundle:
                 cloud=Cloud(arrays["cloud"]),
                 keys=arrays["keys"],
                 edges=EdgeModel.from_arrays(arrays),
+                joint_edges=tuple(EdgeModel.from_arrays(arrays, k + 1) for k in range(len(manifest.joints))),
             )
 
 

@@ -4,6 +4,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
 
+from satpose_ros.geometry.joints import MAX_JOINTS, Joint
 from satpose_ros.geometry.symmetry import Symmetry, SymmetryAxis
 from satpose_ros.runtime.provenance import Record, TrainingRun
 
@@ -39,6 +40,7 @@ class Manifest(Record):
     detector_width: PositiveFloat
     mesh_tolerance_m: PositiveFloat
     symmetry: list[SymmetryAxis] = Field(default_factory=list, max_length=16)
+    joints: list[Joint] = Field(default_factory=list, max_length=MAX_JOINTS)
     calibration: Calibration = Calibration()
     covariance_scale: CovarianceScale = CovarianceScale()
     training: list[TrainingRun] = Field(default_factory=list)

@@ -4,6 +4,8 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from satpose_ros.geometry.cloud import Cloud
 from satpose_ros.runtime.manifest import Manifest
 from satpose_ros.simulation.meshes.mesh import Mesh
@@ -54,6 +56,7 @@ class TrainingConfig:
             ),
             "symmetry": [str(axis) for axis in self.manifest.symmetry],
             "mesh": hashlib.sha256(self.mesh.vertices.astype("f4").tobytes()).hexdigest(),
+            "joints": [*map(str, self.mesh.joints), np.bincount(self.mesh.vertex_link).tolist()],
             "run": [
                 self.seed,
                 str(self.start),

@@ -10,7 +10,7 @@ import numpy as np
 
 from satpose_ros.formats.atomic import replacing
 from satpose_ros.geometry.symmetry import Symmetry
-from satpose_ros.simulation.targets.edge_extraction import extract_edges
+from satpose_ros.simulation.targets.edge_extraction import edge_arrays
 from satpose_ros.training.config import TrainingConfig
 from satpose_ros.training.synthesis.photo_cache import cache_photos
 from satpose_ros.training.synthesis.renders import RENDERS_PER_SHARD, RenderCache
@@ -69,9 +69,9 @@ def prepare(config: TrainingConfig, worker: Worker, report: Report) -> None:
     mesh, symmetry = config.visibility.light_mesh(), Symmetry(config.manifest.symmetry)
     edge_file, time_used = worker.folder / EDGES, partial(worker.time_used, report)
     if worker.number == torchrun_rank() == 0 and not edge_file.exists():
-        edges = extract_edges(config.visibility, lambda _: time_used() < 0.7)
+        arrays = edge_arrays(config.visibility, lambda share: time_used() < 0.7 * share)
         with replacing(edge_file) as draft:
-            np.savez(draft, **edges.to_arrays())  # type: ignore[arg-type]
+            np.savez(draft, **arrays)  # type: ignore[arg-type]
     photos = config.photos[worker.number :: worker.count]
     cache_photos(
         worker.folder / PHOTOS,

@@ -24,8 +24,9 @@ from satpose_ros.training.synthesis.pose_batches import (
     RegressionBatches,
 )
 from satpose_ros.training.synthesis.renders import RenderCache
-from satpose_ros.training.synthesis.sources import PHOTOS, RENDERS, Shape, Sources
+from satpose_ros.training.synthesis.sources import PHOTOS, RENDERS, TEXTURES, Shape, Sources
 from satpose_ros.training.synthesis.views import Kind
+from winged import winged_mesh
 
 
 def sources(folder, kinds, device="cpu"):
@@ -45,6 +46,18 @@ def test_labels_are_the_points_that_the_shipped_network_sees(caches, bundle, sou
         seen = bundle.cloud.points[(descriptors @ bundle.keys.T).argmax(axis=1)]
         gaps += list(np.linalg.norm(seen - points[cells >= 0], axis=1))
     assert np.median(gaps) < bundle.cloud.spacing_m
+
+
+def test_labels_lie_on_the_fixed_part_wherever_the_joints_are(caches, tmp_path):
+    mesh = winged_mesh()
+    RenderCache(tmp_path / RENDERS, mesh, Symmetry(), 0).add_shard(0, 1)
+    (tmp_path / TEXTURES).symlink_to(caches[RENDERS] / TEXTURES)
+    made = Sources(tmp_path, DENSE_KINDS, [Shape.of(mesh)], torch.device("cpu"))
+    crops = crop_batch(made, made.draws(np.random.default_rng(0), 24, 0), 128, may_be_empty=False)
+    # The panels start at 0.75 m, within the reach of the labels.
+    assert mesh.reach_m > 0.8
+    assert crops.mask.sum() > 24 * 100
+    assert (crops.points[crops.mask][:, 0].abs() > 0.72).float().mean() < 0.001
 
 
 @pytest.mark.parametrize("source", [RENDERS, PHOTOS])

@@ -2,17 +2,19 @@
 
 import io
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import trimesh
 from PIL import Image
+from pydantic import TypeAdapter
 from trimesh.visual.material import PBRMaterial
 
 from satpose_ros.errors import SatposeError, reading
-from satpose_ros.simulation.meshes.mesh import Mesh, row_groups
+from satpose_ros.geometry.joints import Joint
+from satpose_ros.simulation.meshes.mesh import FIXED, Mesh, row_groups
 from satpose_ros.simulation.meshes.obj import read_obj
 from satpose_ros.simulation.meshes.ply import read_ply
 
@@ -32,13 +34,16 @@ def read_mesh(path: Path) -> tuple[Mesh, float | None]:
     """The mesh in the file's own frame and unit, and that unit in metres if the format states one."""
     with reading(path):
         scene = _parse(path)
-        shapes = [
-            (shape, transform)
-            for transform, name in map(scene.graph.get, scene.graph.nodes_geometry)
-            if isinstance(shape := scene.geometry[name], trimesh.Trimesh) and len(shape.faces)
+        nodes = [
+            node
+            for node in scene.graph.nodes_geometry
+            if isinstance(shape := scene.geometry[scene.graph[node][1]], trimesh.Trimesh) and len(shape.faces)
         ]
+        shapes = [(scene.geometry[name], transform) for transform, name in map(scene.graph.get, nodes)]
         _check_count(sum(len(shape.faces) for shape, _ in shapes))
-        mesh = _joined(shapes)
+        mesh = _joined(shapes, *_groups(scene, nodes, path))
+        if "satpose_joints" in scene.metadata:
+            mesh = _with_written_links(mesh, scene.metadata["satpose_joints"])
         main_body = scene.metadata.get("satpose_bulk")
         mesh = replace(
             mesh, known_main_body=None if main_body is None else np.array(main_body, float).reshape(-1, 3)
@@ -51,8 +56,12 @@ def read_mesh(path: Path) -> tuple[Mesh, float | None]:
 def write_mesh(path: Path, mesh: Mesh) -> None:
     scene = trimesh.Scene()
     scene.metadata["satpose_bulk"] = mesh.main_body.tolist()
-    for index in np.unique(mesh.material):
-        piece, albedo, image, uv = mesh.keeping(mesh.material == index), mesh.albedo[index], None, None
+    links = np.full(len(mesh.faces), FIXED) if mesh.link is None else mesh.link
+    if mesh.link is not None:
+        scene.metadata["satpose_joints"] = [asdict(joint) for joint in mesh.joints]
+    for index, link in np.unique(np.column_stack([mesh.material, links]), axis=0):
+        piece = mesh.keeping((mesh.material == index) & (links == link))
+        albedo, image, uv = mesh.albedo[index], None, None
         shape = trimesh.Trimesh(piece.vertices, piece.faces, process=False)
         if index in mesh.textures and piece.uv is not None:
             shape.unmerge_vertices()
@@ -67,7 +76,7 @@ def write_mesh(path: Path, mesh: Mesh) -> None:
             doubleSided=True,
         )
         shape.visual = trimesh.visual.TextureVisuals(uv=uv, material=paint)
-        scene.add_geometry(shape, geom_name=paint.name)
+        scene.add_geometry(shape, geom_name=paint.name + f"_link_{link}" * (mesh.link is not None))
     path.write_bytes(trimesh.exchange.gltf.export_glb(scene))
 
 
@@ -110,8 +119,31 @@ def _check_count(faces: int) -> None:
         raise ValueError(f"it has {faces:,} faces, over the limit of {MAX_FACES:,}. Export a coarser mesh")
 
 
-def _joined(shapes: list[tuple[trimesh.Trimesh, np.ndarray]]) -> Mesh:
-    corners, uvs = [], []
+def _groups(scene: trimesh.Scene, nodes: list[str], path: Path) -> tuple[np.ndarray, list[list[str]]]:
+    """A `Mesh`'s `group` and `group_names`: of each face's node, its ancestors, its shape and material."""
+    groups, group_names, parents = [], list[list[str]](), scene.graph.transforms.parents
+    for node in nodes:
+        shape = scene.geometry[name := scene.graph[node][1]]
+        lineage = [node]
+        while lineage[-1] in parents and parents[lineage[-1]] not in lineage:
+            lineage.append(parents[lineage[-1]])
+        names = [*lineage[:-1], name, _material_name(shape)] * (path.suffix.lower() != ".ply")
+        own = shape.metadata if path.suffix.lower() == ".obj" else {}
+        groups.append(len(group_names) + own.get("group", np.zeros(len(shape.faces), int)))
+        group_names += own.get("group_names", [[str(one) for one in names if one]])
+    return np.concatenate(groups), group_names
+
+
+def _with_written_links(mesh: Mesh, joints: object) -> Mesh:
+    found = [re.search(r"_link_(\d+)", " ".join(names)) for names in mesh.group_names]
+    link = np.array([int(one[1]) if one else FIXED for one in found])[mesh.group]
+    return mesh.with_links(link, TypeAdapter(list[Joint]).validate_python(joints))
+
+
+def _joined(
+    shapes: list[tuple[trimesh.Trimesh, np.ndarray]], group: np.ndarray, group_names: list[list[str]]
+) -> Mesh:
+    corners, uvs, own_materials = [], [], dict[str, int]()
     paints: list[np.ndarray] = []
     textures: dict[int, np.ndarray] = {}
     for shape, transform in shapes:
@@ -123,7 +155,8 @@ def _joined(shapes: list[tuple[trimesh.Trimesh, np.ndarray]]) -> Mesh:
         # Each face's albedo, its texture, and a number that keeps named materials of one colour apart.
         paint = np.zeros((len(shape.faces), 3))
         paint[:, 0] = albedo
-        paint[:, 2] = len(paints) if _written_here(shape) else 0
+        if (name := _material_name(shape)).startswith("material_"):
+            paint[:, 2] = own_materials.setdefault(name, len(own_materials))
         uv = np.zeros((len(shape.faces), 3, 2))
         if id(image) in textures:
             paint[:, 1], uv = list(textures).index(id(image)) + 1, shape.visual.uv[shape.faces]
@@ -144,14 +177,24 @@ def _joined(shapes: list[tuple[trimesh.Trimesh, np.ndarray]]) -> Mesh:
     if not gains and np.ptp(albedo) == 0:
         albedo[:] = _GREY
     faces, uv = np.arange(len(vertices)).reshape(-1, 3), np.nan_to_num(np.concatenate(uvs))
-    mesh = Mesh(vertices, faces, material, albedo.clip(0.01, 1), gains, uv if gains else None)
+    mesh = Mesh(
+        vertices,
+        faces,
+        material,
+        albedo.clip(0.01, 1),
+        gains,
+        uv if gains else None,
+        None,
+        group,
+        group_names,
+    )
     if not mesh.areas.any():
         raise ValueError("its triangles have no area")
     return mesh.merged(np.rint(vertices / (_WELD * np.ptp(vertices, axis=0).max())))
 
 
-def _written_here(shape: trimesh.Trimesh) -> bool:
-    return str(getattr(getattr(shape.visual, "material", None), "name", "")).startswith("material_")
+def _material_name(shape: trimesh.Trimesh) -> str:
+    return str(getattr(getattr(shape.visual, "material", None), "name", None) or "")
 
 
 def _paint(shape: trimesh.Trimesh) -> tuple[np.ndarray | float, Image.Image | None]:

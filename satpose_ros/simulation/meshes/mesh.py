@@ -12,12 +12,15 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull
 
+from satpose_ros.geometry.joints import Joint
 from satpose_ros.geometry.pose import unit
 
 # A part is main body when its second extent is at least this share of the largest part's.
 _MAIN_BODY_WIDTH = 0.3
 # A crop shows this many of the main body's radii.
 _REACH = 1.5
+# The link of the faces that neither move nor are ignored.
+FIXED = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,9 @@ class Mesh:
 
     `textures` are some materials' square gains on their albedo, with a mean of 1. They repeat, and
     `uv` (faces, 3, 2) places them. `known_main_body` is for a mesh whose parts say nothing of its main body.
+
+    `group` (faces,) indexes `group_names`, which has all the names that a file gives those faces.
+    `link` (faces,) is `FIXED`, or counts from 1 through `joints` and on through the ignored parts.
     """
 
     vertices: np.ndarray
@@ -35,6 +41,10 @@ class Mesh:
     textures: Mapping[int, np.ndarray] = field(default_factory=dict)
     uv: np.ndarray | None = None
     known_main_body: np.ndarray | None = None
+    group: np.ndarray | None = None
+    group_names: Sequence[Sequence[str]] = ()
+    link: np.ndarray | None = None
+    joints: Sequence[Joint] = ()
 
     @staticmethod
     def assemble(groups: Sequence[tuple[float, Sequence[trimesh.Trimesh]]]) -> Mesh:
@@ -54,7 +64,22 @@ class Mesh:
             faces=corners.reshape(-1, 3),
             material=self.material[faces],
             uv=None if self.uv is None else self.uv[faces],
+            group=None if self.group is None else self.group[faces],
+            link=None if self.link is None else self.link[faces],
         )
+
+    def with_links(self, link: np.ndarray, joints: Sequence[Joint]) -> Mesh:
+        """Each link gets vertices of its own, so that it can move."""
+        corners = row_groups(np.column_stack([self.faces.ravel(), link.repeat(3)]))
+        vertices = self.vertices[self.faces.ravel()[np.unique(corners, return_index=True)[1]]]
+        return replace(self, vertices=vertices, faces=corners.reshape(-1, 3), link=link, joints=tuple(joints))
+
+    def rigid_part(self, link: int) -> Mesh:
+        """One link as a mesh of its own. Every edge of a moving one counts as main body."""
+        if self.link is None:
+            return self
+        part = replace(self.keeping(self.link == link), link=None, joints=())
+        return part if link == FIXED else replace(part, known_main_body=part.outline)
 
     def merged(self, cells: np.ndarray) -> Mesh:
         """Vertices with equal rows in `cells` become one. Faces left flat or doubled go."""
@@ -68,6 +93,18 @@ class Mesh:
     def painted(self) -> bool:
         """Whether the mesh says anything of the spacecraft's colours."""
         return bool(self.textures) or bool(np.ptp(self.albedo) > 0)
+
+    @cached_property
+    def part_names(self) -> list[str]:
+        groups = [] if self.group is None else np.unique(self.group)
+        return sorted({name for group in groups for name in self.group_names[group]})
+
+    @cached_property
+    def vertex_link(self) -> np.ndarray:
+        link = np.full(len(self.vertices), FIXED)
+        if self.link is not None:
+            link[self.faces] = self.link[:, None]
+        return link
 
     @cached_property
     def _crosses(self) -> np.ndarray:
@@ -113,12 +150,22 @@ class Mesh:
         """The corners (n, 3) of the hull around the main body. The detector's box holds these."""
         if self.known_main_body is not None:
             return self.known_main_body
+        if self.link is not None:
+            return self.rigid_part(FIXED).main_body
         return hull(self.vertices[self.is_main_body[self.part]])
 
     @cached_property
     def outline(self) -> np.ndarray:
-        """The corners of the hull around every vertex."""
-        return hull(self.vertices)
+        """The corners of the hull around every vertex, wherever its joint may put it."""
+        return hull(self._swept)
+
+    @cached_property
+    def _swept(self) -> np.ndarray:
+        points = [self.vertices]
+        for link, joint in enumerate(self.joints, 1):
+            corners = self.rigid_part(link).outline
+            points += [joint.at(angle).apply(corners) for angle in joint.angles(np.radians(20))]
+        return np.vstack(points)
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -127,7 +174,7 @@ class Mesh:
     @cached_property
     def radius_m(self) -> float:
         """Of the sphere about `centre` that holds every vertex."""
-        return float(np.linalg.norm(self.vertices - self.centre, axis=1).max())
+        return float(np.linalg.norm(self._swept - self.centre, axis=1).max())
 
     @cached_property
     def diameter_m(self) -> float:

@@ -31,9 +31,11 @@ class _Faces:
     counts: list[int] = field(default_factory=list)
     vertices: list[int] = field(default_factory=list)
     uvs: list[int] = field(default_factory=list)
+    names: list[tuple[str, ...]] = field(default_factory=list)
 
-    def add(self, corners: list[str], vertices_so_far: int, uvs_so_far: int) -> None:
+    def add(self, corners: list[str], vertices_so_far: int, uvs_so_far: int, names: tuple[str, ...]) -> None:
         self.counts.append(len(corners))
+        self.names.append(names)
         for corner in corners:
             first, _, rest = corner.partition("/")
             vertex, uv = int(first), int(rest.partition("/")[0] or 0)
@@ -43,7 +45,9 @@ class _Faces:
 
 
 def read_obj(path: Path, data: bytes) -> list[trimesh.Trimesh]:
-    """A shape for each material."""
+    """A shape for each material. Its metadata has each face's `group`, and the `group_names`."""
+    named: dict[str, list[str]] = {}
+    names: tuple[str, ...] = ()
     vertices: list[list[float]] = []
     uvs, libraries, material, groups = [[0.0, 0.0]], [], "", defaultdict[str, _Faces](_Faces)
     for number, keyword, rest in _statements(data):
@@ -55,9 +59,15 @@ def read_obj(path: Path, data: bytes) -> list[trimesh.Trimesh]:
             elif keyword == "vt":
                 uvs.append([*map(float, words), 0.0, 0.0][:2])
             elif keyword == "f":
-                groups[material].add(words, len(vertices), len(uvs) - 1)
+                groups[material].add(words, len(vertices), len(uvs) - 1, names)
         except ValueError as error:
             raise ValueError(_bad_line(number, keyword, rest)) from error
+        if keyword in ("o", "g", "usemtl"):
+            # A group's line may list several, or be one name with spaces in it.
+            named[keyword] = [rest, *words] if keyword == "g" else [rest]
+            if keyword == "o":
+                named.pop("g", None)
+            names = tuple(name for some in named.values() for name in some if name)
         if keyword == "usemtl":
             material = rest
         elif keyword == "mtllib":
@@ -98,7 +108,10 @@ def _shape(
         visual = coloured(colours, triangles)
     elif material is not None:
         visual = trimesh.visual.TextureVisuals(material=material)
-    return trimesh.Trimesh(corners, triangles, visual=visual, process=False)
+    numbers = {names: number for number, names in enumerate(dict.fromkeys(faces.names))}
+    group = np.repeat([numbers[names] for names in faces.names], faces.counts)[triangles[:, 0]]
+    metadata = {"group": group, "group_names": list(numbers)}
+    return trimesh.Trimesh(corners, triangles, visual=visual, metadata=metadata, process=False)
 
 
 def _read_mtl(path: Path, library: str, used: Container[str]) -> dict[str, PBRMaterial]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import trimesh
 
-from satpose_ros.simulation.meshes.mesh import Mesh, row_groups
+from satpose_ros.simulation.meshes.mesh import FIXED, Mesh, row_groups
 from satpose_ros.simulation.meshes.primitives import box, rod
 
 _KNOTS = 5
@@ -32,7 +32,7 @@ def perturbed_vertices(mesh: Mesh, tolerance_m: float, rng: np.random.Generator)
 def with_clutter(mesh: Mesh, rng: np.random.Generator) -> Mesh:
     """The mesh with small boxes and struts that its maker left out."""
     surface, size_m = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False), mesh.reach_m
-    spots = trimesh.sample.sample_surface(surface, rng.integers(1, 25), seed=rng.integers(2**31))[0]
+    spots, under = trimesh.sample.sample_surface(surface, rng.integers(1, 25), seed=rng.integers(2**31))
     corners = mesh.main_body[rng.integers(len(mesh.main_body), size=rng.integers(1, 12))]
     struts = [
         rod(spot, spot + size_m * rng.normal(0, 0.05, 3), size_m * rng.uniform(0.01, 0.03))
@@ -43,6 +43,11 @@ def with_clutter(mesh: Mesh, rng: np.random.Generator) -> Mesh:
         box(*zip(spot - half, spot + half, strict=True)) for spot, half in zip(spots, halves, strict=True)
     ]
     extra = Mesh.assemble([(rng.uniform(0.05, 0.5), struts), (rng.uniform(0.05, 0.9), boxes)])
+    link = mesh.link
+    if link is not None:
+        # Clutter moves with the face that it stands on.
+        bases = np.concatenate([np.full(len(corners), FIXED), link[under[::2]], link[under]])
+        link = np.append(link, bases.repeat([len(shape.faces) for shape in struts + boxes]))
     return replace(
         mesh,
         vertices=np.vstack([mesh.vertices, extra.vertices]),
@@ -51,6 +56,8 @@ def with_clutter(mesh: Mesh, rng: np.random.Generator) -> Mesh:
         albedo=np.concatenate([mesh.albedo, extra.albedo]),
         uv=None if mesh.uv is None else np.vstack([mesh.uv, np.zeros((len(extra.faces), 3, 2))]),
         known_main_body=mesh.main_body,
+        group=None,
+        link=link,
     )
 
 

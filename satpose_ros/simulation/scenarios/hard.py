@@ -9,6 +9,7 @@ import numpy as np
 from satpose_ros.geometry.boxes import box_around, box_side, clip_box
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose
+from satpose_ros.simulation.meshes.articulation import articulated, random_angles
 from satpose_ros.simulation.meshes.decoys import random_decoy
 from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.simulation.meshes.paint import repainted
@@ -42,6 +43,9 @@ class HardSet:
     dim: float = 0.12
     burnt_out: float = 0.2
 
+    def joint_angles_rad(self, index: int) -> dict[str, float]:
+        return random_angles(self.mesh, np.random.default_rng([self.seed, index, 0xF3]))
+
     def frames(self, indices: Iterable[int]) -> Iterator[tuple[np.ndarray, Camera, Pose | None]]:
         """A frame of another object has no ground truth."""
         plain = Renderer(self.mesh)
@@ -52,7 +56,10 @@ class HardSet:
                 rng.random() >= self.other_objects,
             )
             varied = rng.random() < self.other_materials
-            renderer = self._as_built(plain, varied, rng) if is_target else Renderer(random_decoy(rng))
+            angles_rad = self.joint_angles_rad(index)
+            renderer = (
+                self._as_built(plain, varied, angles_rad, rng) if is_target else Renderer(random_decoy(rng))
+            )
             range_m = self._range_m(camera, renderer.mesh, rng)
             scene = (varied_scene if varied else standard_scene)(renderer.mesh, camera, range_m, rng)
             scene = self._lit(scene, rng)
@@ -65,12 +72,15 @@ class HardSet:
                 add_glare(rng, radiance)
             yield scene.sensor.capture(radiance, rng), camera, scene.camera_from_target if is_target else None
 
-    def _as_built(self, plain: Renderer, varied: bool, rng: np.random.Generator) -> Renderer:
+    def _as_built(
+        self, plain: Renderer, varied: bool, angles_rad: dict[str, float], rng: np.random.Generator
+    ) -> Renderer:
         mesh = repainted(self.mesh, rng) if varied and not self.mesh.painted else self.mesh
         mesh = with_clutter(mesh, rng) if varied and rng.random() < 0.6 else mesh
         renderer = plain if mesh is self.mesh else Renderer(mesh)
         error = rng.uniform(2, 5) if rng.random() < self.wrong_mesh else float(rng.random() < 0.75)
-        renderer.reshape(perturbed_vertices(mesh, error * self.tolerance_m, rng))
+        vertices = perturbed_vertices(mesh, error * self.tolerance_m, rng)
+        renderer.reshape(articulated(mesh, vertices, angles_rad, rng))
         return renderer
 
     def _range_m(self, camera: Camera, mesh: Mesh, rng: np.random.Generator) -> tuple[float, float]:

@@ -9,6 +9,7 @@ import numpy as np
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, random_rotation
 from satpose_ros.geometry.view_angles import off_corner_deg
+from satpose_ros.simulation.meshes.articulation import articulated, random_angles
 from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.simulation.meshes.paint import repainted
 from satpose_ros.simulation.meshes.perturbation import perturbed_vertices
@@ -24,7 +25,7 @@ Style = Literal["standard", "varied"]
 class FrameSet:
     """With a `mesh_error_m`, each frame shows another spacecraft built to that tolerance.
 
-    `within_deg` keeps the camera that near to one corner of the target.
+    `within_deg` keeps the camera that near to one corner of the target. Each joint is anywhere in its range.
     """
 
     mesh: Mesh
@@ -35,6 +36,9 @@ class FrameSet:
     mesh_error_m: float = 0.0
     within_deg: float = 180
 
+    def joint_angles_rad(self, index: int) -> dict[str, float]:
+        return random_angles(self.mesh, np.random.default_rng([self.seed, index, 0xF3]))
+
     def frames(self, indices: Iterable[int]) -> Iterator[tuple[np.ndarray, Pose]]:
         renderer = Renderer(self.mesh)
         compose = standard_scene if self.style == "standard" else varied_scene
@@ -42,7 +46,8 @@ class FrameSet:
             rng, build = (np.random.default_rng([self.seed, index, stream]) for stream in (0xF0, 0xF1))
             if self.style == "varied" and not self.mesh.painted:
                 renderer = Renderer(repainted(self.mesh, build))
-            renderer.reshape(perturbed_vertices(self.mesh, self.mesh_error_m, build))
+            vertices = perturbed_vertices(self.mesh, self.mesh_error_m, build)
+            renderer.reshape(articulated(self.mesh, vertices, self.joint_angles_rad(index), build))
             scene = compose(renderer.mesh, self.camera, self.range_m, rng)
             while off_corner_deg((pose := scene.camera_from_target).rotation) > self.within_deg:
                 turned = place(random_rotation(rng), self.mesh.centre, pose.apply(self.mesh.centre))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -36,8 +37,18 @@ class _Lines:
     flat: np.ndarray
 
 
-def extract_edges(seen: Visibility, more: Callable[[float], bool] = lambda share: True) -> EdgeModel:
-    """Views are added while `more(share done)`. One that is left out takes its nearest neighbour's."""
+def edge_arrays(
+    seen: Visibility, more: Callable[[float], bool] = lambda share: True
+) -> dict[str, np.ndarray]:
+    """As a bundle holds them. A part gets views while `more(the share of the parts that it completes)`."""
+    arrays, parts = {}, seen.parts or [seen]
+    for link, part in enumerate(parts):
+        arrays |= extract_edges(part, partial(more, (link + 1) / len(parts))).to_arrays(link)
+    return arrays
+
+
+def extract_edges(seen: Visibility, more: Callable[[], bool] = lambda: True) -> EdgeModel:
+    """Views are added while `more()`. One that is left out takes its nearest neighbour's."""
     mesh, lines = seen.mesh, _mesh_lines(seen)
     line, points, length = _samples(mesh, lines)
     tangents, part = (
@@ -146,7 +157,7 @@ def _parallel_neighbours(
 
 
 def _visibility(
-    seen: Visibility, points: np.ndarray, more: Callable[[float], bool]
+    seen: Visibility, points: np.ndarray, more: Callable[[], bool]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Whether each sample shows in each view. Then in how many views the picture changes there, and
     in how many the sample bounds something broad against the sky.
@@ -173,7 +184,7 @@ def _visibility(
         outline += (
             cv2.morphologyEx(broad, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))[y, x] * columns[view]
         )
-        if not more(len(columns) / len(directions)) and len(columns) >= 48:
+        if not more() and len(columns) >= 48:
             break
     nearest = (directions @ directions[list(columns)].T).argmax(axis=1)
     each = len(directions) / len(columns)

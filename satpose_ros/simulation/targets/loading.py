@@ -10,22 +10,25 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from satpose_ros.errors import SatposeError, reading
+from satpose_ros.geometry.pose import NAMED_AXES
 from satpose_ros.runtime.bundle import MESH
+from satpose_ros.simulation.meshes.articulation import with_links_of
 from satpose_ros.simulation.meshes.files import read_mesh
+from satpose_ros.simulation.meshes.joint_file import with_joint_file
 from satpose_ros.simulation.meshes.look_alikes import LOOK_ALIKES
 from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.simulation.meshes.paint import with_likely_materials
 from satpose_ros.simulation.meshes.procedural import procedural_spacecraft
 from satpose_ros.simulation.meshes.tango import tango
+from satpose_ros.simulation.meshes.two_wing import two_wing
 from satpose_ros.simulation.targets.visibility import Visibility, analyse_visibility
 
-BUILT_IN: dict[str, Callable[[], Mesh]] = {"tango": tango} | {
+BUILT_IN: dict[str, Callable[[], Mesh]] = {"tango": tango, "two-wing": two_wing} | {
     name: one[0] for name, one in LOOK_ALIKES.items()
 }
 UNITS_M = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
-_AXES = {
-    sign + name: np.eye(3)[k] * int(sign + "1") for k, name in enumerate("xyz") for sign in ("", "+", "-")
-}
+# A file of joints, or another mesh of the spacecraft whose joints are kept.
+JointSource = Path | Mesh | None
 
 
 @dataclass(frozen=True)
@@ -37,19 +40,21 @@ class Placing:
     body_from_mesh: str | None = None
 
 
-def load_target(target: str, placing: Placing | None = None) -> Mesh:
+def load_target(target: str, placing: Placing | None = None, joints: JointSource = None) -> Mesh:
     """A built-in target, the one in a bundle's folder, or a mesh file."""
-    loaded = _load(target, placing or Placing())
+    loaded = _load(target, placing or Placing(), joints)
     return loaded if isinstance(loaded, Mesh) else loaded.mesh
 
 
-def load_with_visibility(target: str, placing: Placing | None = None) -> Visibility:
+def load_with_visibility(
+    target: str, placing: Placing | None = None, joints: JointSource = None
+) -> Visibility:
     """`load_target`'s mesh, analysed only once."""
-    loaded = _load(target, placing or Placing())
+    loaded = _load(target, placing or Placing(), joints)
     return analyse_visibility(loaded) if isinstance(loaded, Mesh) else loaded
 
 
-def _load(target: str, placing: Placing) -> Mesh | Visibility:
+def _load(target: str, placing: Placing, joints: JointSource) -> Mesh | Visibility:
     """A mesh file does not say which part is its main body, so that takes a visibility analysis."""
     path = Path(target).expanduser()
     seed = _procedural_seed(target)
@@ -57,8 +62,12 @@ def _load(target: str, placing: Placing) -> Mesh | Visibility:
         if placing != Placing():
             raise SatposeError(f"{target}: --units, --size and --body-from-mesh are for mesh files only")
         if seed is not None:
-            return analyse_visibility(procedural_spacecraft(seed)).with_main_body()
-        return BUILT_IN[target]() if target in BUILT_IN else read_mesh(path / MESH)[0]
+            mesh = procedural_spacecraft(seed)
+        else:
+            mesh = BUILT_IN[target]() if target in BUILT_IN else read_mesh(path / MESH)[0]
+        with reading(path):
+            jointed = _with_joints(mesh, joints)
+            return mesh if seed is None and jointed is mesh else analyse_visibility(jointed).with_main_body()
     if not path.is_file():
         raise SatposeError(
             f"{target}: neither a mesh file, a bundle's folder nor a built-in target"
@@ -69,9 +78,17 @@ def _load(target: str, placing: Placing) -> Mesh | Visibility:
     with reading(path):
         vertices *= _unit_m(placing, stated_m, np.ptp(vertices, axis=0))
         logging.getLogger(__name__).info("%s is %s", path.name, size_text(np.ptp(vertices, axis=0)))
-        mesh = replace(mesh, vertices=vertices, known_main_body=None)
+        mesh = replace(mesh, vertices=vertices, known_main_body=None, link=None, joints=())
         mesh = mesh if mesh.painted else with_likely_materials(mesh)
-        return analyse_visibility(mesh).with_main_body()
+        return analyse_visibility(_with_joints(mesh, joints)).with_main_body()
+
+
+def _with_joints(mesh: Mesh, joints: JointSource) -> Mesh:
+    if isinstance(joints, Path):
+        return with_joint_file(replace(mesh, known_main_body=None), joints)
+    if joints is None or joints.link is None or mesh.link is not None:
+        return mesh
+    return with_links_of(joints, replace(mesh, known_main_body=None))
 
 
 def _procedural_seed(target: str) -> int | None:
@@ -108,8 +125,8 @@ def _unit_m(placing: Placing, stated_m: float | None, extents: np.ndarray) -> fl
 
 def _rotation(text: str) -> np.ndarray:
     words = text.lower().replace("y-up", "x,-z,y").replace(",", " ").split()
-    if len(words) == 3 and all(word in _AXES for word in words):
-        matrix = np.array([_AXES[word] for word in words])
+    if len(words) == 3 and all(word in NAMED_AXES for word in words):
+        matrix = np.array([NAMED_AXES[word] for word in words])
         if np.linalg.det(matrix) < 0.5:
             raise SatposeError(
                 f"--body-from-mesh {text}: that would mirror or flatten the spacecraft, not turn it"

@@ -10,9 +10,11 @@ from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.simulation.rendering.appearance import nominal_appearance
 from satpose_ros.simulation.rendering.renderer import Renderer
 from satpose_ros.simulation.rendering.views import place
+from satpose_ros.simulation.targets.joint_preview import draw_links, link_lines
 from satpose_ros.simulation.targets.loading import size_text
 
-_TILE_PX = 400
+_TILE_PX, _LINE_PX = 400, 26
+_WHITE = (255, 255, 255)
 _AXES = {"x": (255, 70, 70), "y": (70, 230, 70), "z": (90, 140, 255)}
 _EYES = {
     "+x": (1, 0, 0),
@@ -30,7 +32,12 @@ def preview_sheet(mesh: Mesh, name: str) -> np.ndarray:
     """Eight views in RGB, with the body's axes from its origin, and the box that the detector will learn."""
     renderer = Renderer(mesh)
     tiles = [_tile(renderer, label, unit(np.array(eye, float))) for label, eye in _EYES.items()]
-    heading = np.full((44, 4 * _TILE_PX, 3), 20, np.uint8)
+    lines = link_lines(mesh)
+    if mesh.joints:
+        lines.append(("Arrows: the joints' axes. Thin outlines: their limits. Dots: the upper ones.", _WHITE))
+    heading = np.full((44 + _LINE_PX * len(lines), 4 * _TILE_PX, 3), 20, np.uint8)
+    for number, (text, colour) in enumerate(lines, 1):
+        _write(heading, text, (10, 29 + _LINE_PX * number), colour)
     size = size_text(np.ptp(mesh.vertices, axis=0)).replace("×", "x")
     _write(heading, f"{name}: {size}, {len(mesh.faces):,} faces. Yellow: the detector's box.", (10, 29))
     return np.vstack([heading, np.hstack(tiles[:4]), np.hstack(tiles[4:])])
@@ -45,6 +52,8 @@ def _tile(renderer: Renderer, label: str, eye: np.ndarray) -> np.ndarray:
     render = renderer.render(camera, pose, nominal_appearance(mesh, unit(np.array([-0.4, -0.5, -1]))))
     grey = (render.light @ [0.9, 0.5, 0.2]).clip(0, 1)[..., None] ** 0.45
     tile = (255 * grey + (1 - render.coverage[..., None]) * [16, 24, 48]).clip(0, 255).astype(np.uint8)
+    if mesh.link is not None:
+        draw_links(tile, mesh, renderer.face_map(camera, pose)[1], camera, pose)
     box = box_around(camera.project(pose.apply(mesh.main_body))).astype(int).tolist()
     cv2.rectangle(tile, box[:2], box[2:], (255, 200, 40))
 
@@ -59,5 +68,5 @@ def _tile(renderer: Renderer, label: str, eye: np.ndarray) -> np.ndarray:
     return tile
 
 
-def _write(image: np.ndarray, text: str, at: tuple[int, int], colour: tuple[int, ...] = (255,) * 3) -> None:
+def _write(image: np.ndarray, text: str, at: tuple[int, int], colour: tuple[int, ...] = _WHITE) -> None:
     cv2.putText(image, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, 1, cv2.LINE_AA)

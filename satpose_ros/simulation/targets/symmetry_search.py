@@ -11,9 +11,11 @@ from scipy.spatial import cKDTree
 from satpose_ros.errors import SatposeError
 from satpose_ros.geometry.pose import Pose, turn_z_toward, unit
 from satpose_ros.geometry.symmetry import CONTINUOUS, Symmetry, SymmetryAxis
+from satpose_ros.simulation.meshes.mesh import FIXED
 from satpose_ros.simulation.rendering.appearance import nominal_appearance
 from satpose_ros.simulation.rendering.renderer import Renderer
 from satpose_ros.simulation.rendering.views import framing, place, spread_directions
+from satpose_ros.simulation.targets.joint_symmetry import counterparts
 from satpose_ros.simulation.targets.visibility import Visibility
 
 _ORDERS = (CONTINUOUS, *range(16, 1, -1))
@@ -27,10 +29,13 @@ _MAX_NEAR = 4
 
 
 def find_symmetries(seen: Visibility) -> list[SymmetryAxis]:
-    """Enough exact turns to make the whole group, then the near ones that it does not hold."""
-    surface, pictures = _Surface(seen), _Pictures(seen)
+    """Enough exact turns to make the whole group, then the near ones that it does not hold.
+
+    They are looked for in the fixed part. An exact one also lays each joint, and its range, on another.
+    """
+    surface, pictures = _Surface(seen.fixed), _Pictures(seen)
     candidates = []
-    for axis, orders in _candidate_axes(seen):
+    for axis, orders in _candidate_axes(seen.fixed):
         for order in orders:
             turn = SymmetryAxis(tuple(axis), tuple(surface.middle), order, "near")
             if surface.overlap(turn, 4 * _NEAR_GAP, 200) > 0.75:
@@ -47,7 +52,8 @@ def find_symmetries(seen: Visibility) -> list[SymmetryAxis]:
                 continue  # A ball has more axes than a pose can use.
             found.append(replace(turn, kind="exact"))
     exact = len(found)
-    for _, turn in sorted(candidates, key=lambda pair: (-round(pair[0] * 20), _ORDERS.index(pair[1].order))):
+    candidates.sort(key=lambda pair: (-round(pair[0] * 20), _ORDERS.index(pair[1].order)))
+    for _, turn in sorted(candidates, key=lambda pair: not _keeps_joints(seen, pair[1])):
         if len(found) < exact + _MAX_NEAR and _adds_to(group, turn):
             found.append(turn)
             group = Symmetry(found)
@@ -56,7 +62,7 @@ def find_symmetries(seen: Visibility) -> list[SymmetryAxis]:
 
 def declared_symmetries(seen: Visibility, texts: Sequence[str]) -> list[SymmetryAxis]:
     """Each text is an axis and an order, such as `z:4`, `z:inf` or `1,1,0:2`."""
-    surface, turns = _Surface(seen), []
+    surface, turns = _Surface(seen.fixed), []
     for text in texts:
         name, _, order = text.lower().replace(" ", "").partition(":")
         try:
@@ -84,6 +90,10 @@ def declared_symmetries(seen: Visibility, texts: Sequence[str]) -> list[Symmetry
 
 def _motions(turn: SymmetryAxis) -> list[Pose]:
     return turn.by(np.array([1, turn.order // 2]) / turn.order if turn.order else _ANY_ANGLE)
+
+
+def _keeps_joints(seen: Visibility, turn: SymmetryAxis) -> bool:
+    return all(any(counterparts(seen, link, _motions(turn)[0])) for link in range(1, len(seen.parts)))
 
 
 def _adds_to(group: Symmetry, turn: SymmetryAxis) -> bool:
@@ -148,15 +158,29 @@ class _Pictures:
     """Depth and paint from all round: what a camera could tell apart."""
 
     def __init__(self, seen: Visibility) -> None:
-        self._mesh, self._renderer = seen.mesh, Renderer(seen.mesh, shadow_px=4)
+        self._seen = seen
+        self._renderers = [Renderer(part.mesh, shadow_px=4) for part in seen.parts or [seen]]
 
     def unchanged_by(self, turn: SymmetryAxis) -> bool:
-        mesh = self._mesh
+        return all(
+            self._alike(FIXED, motion, FIXED, Pose.identity())
+            and all(
+                any(self._alike(link, motion, *other) for other in counterparts(self._seen, link, motion))
+                for link in range(1, len(self._renderers))
+            )
+            for motion in _motions(turn)
+        )
+
+    def _alike(self, link: int, motion: Pose, other_link: int, other_motion: Pose) -> bool:
+        """Whether two links' parts look the same, each after its motion."""
+        shown = (self._renderers[other_link], other_motion), (self._renderers[link], motion)
+        mesh = self._renderers[other_link].mesh
         look, tolerance = nominal_appearance(mesh, np.array([0, 0, -1.0])), (0.005 * mesh.diameter_m, 0.02)
-        for direction, motion in product(spread_directions(14), _motions(turn)):
-            pose = place(turn_z_toward(-direction).T, mesh.centre, np.array([0, 0, 20 * mesh.radius_m]))
-            camera = framing(pose.apply(mesh.outline), 256)
-            renders = [self._renderer.render(camera, one, look, samples=1) for one in (pose, pose @ motion)]
+        for direction in spread_directions(14):
+            at = np.array([0, 0, 20 * mesh.radius_m])
+            pose = place(turn_z_toward(-direction).T, other_motion.apply(mesh.centre), at)
+            camera = framing((pose @ other_motion).apply(mesh.outline), 256)
+            renders = [renderer.render(camera, pose @ moved, look, samples=1) for renderer, moved in shown]
             before, after = (cv2.merge([one.depth_m, one.light[..., 2]]) for one in renders)
             changed = _changed(before, after, tolerance) + _changed(after, before, tolerance)
             if changed > _EXACT_PIXELS * renders[0].coverage.sum():

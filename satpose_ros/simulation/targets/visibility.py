@@ -1,5 +1,6 @@
 """What can be seen of a mesh from outside."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial import cKDTree
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.cloud import Cloud, farthest_points
 from satpose_ros.geometry.pose import Pose, turn_z_toward
-from satpose_ros.simulation.meshes.mesh import Mesh, hull
+from satpose_ros.simulation.meshes.mesh import FIXED, Mesh, hull
 from satpose_ros.simulation.rendering.renderer import Renderer
 from satpose_ros.simulation.rendering.views import framing, place, spread_directions
 
@@ -25,6 +26,9 @@ class Visibility:
 
     `pixel_counts` (faces, 2) counts the pixels that showed each face's front and its back.
     `views` are cameras with their poses and their depth maps, which are infinite off the target.
+
+    A mesh with links has `parts`: the fixed one, then each joint's, seen alone. Only the fixed one has
+    `points` here.
     """
 
     mesh: Mesh
@@ -32,6 +36,11 @@ class Visibility:
     faces: np.ndarray
     pixel_counts: np.ndarray
     views: list[tuple[Camera, Pose, np.ndarray]]
+    parts: Sequence["Visibility"] = ()
+
+    @property
+    def fixed(self) -> "Visibility":
+        return self.parts[FIXED] if self.parts else self
 
     def cloud(self) -> Cloud:
         """Points spread evenly over what a crop can show."""
@@ -44,7 +53,9 @@ class Visibility:
 
     def with_main_body(self) -> "Visibility":
         """For a mesh whose parts do not tell its main body."""
-        return replace(self, mesh=replace(self.mesh, known_main_body=self.main_body()))
+        parts = [self.fixed.with_main_body(), *self.parts[1:]] if self.parts else []
+        main_body = parts[FIXED].mesh.main_body if parts else self.main_body()
+        return replace(self, mesh=replace(self.mesh, known_main_body=main_body), parts=parts)
 
     def main_body(self) -> np.ndarray:
         """The hull of the body and the wings, without booms, and without the ends of very long wings."""
@@ -94,6 +105,20 @@ class Visibility:
 
 
 def analyse_visibility(mesh: Mesh) -> Visibility:
+    if mesh.link is None:
+        return _analyse_rigid(mesh)
+    parts, pixel_counts = [], np.ones((len(mesh.faces), 2), int)
+    for link, name in enumerate(["the fixed part", *(f"joint {joint.name}" for joint in mesh.joints)]):
+        try:
+            parts.append(_analyse_rigid(mesh.rigid_part(link)))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from error
+        pixel_counts[mesh.link == link] = parts[-1].pixel_counts
+    faces = np.flatnonzero(mesh.link == FIXED)[parts[FIXED].faces]
+    return replace(parts[FIXED], mesh=mesh, faces=faces, pixel_counts=pixel_counts, parts=parts)
+
+
+def _analyse_rigid(mesh: Mesh) -> Visibility:
     renderer, rng = Renderer(mesh, shadow_px=4), np.random.default_rng(0)
     points, faces, views = [], [], []
     pixel_counts = np.zeros(2 * len(mesh.faces), int)

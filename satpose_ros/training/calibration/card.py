@@ -52,7 +52,7 @@ def model_card(folder: Path, manifest: Manifest, figures: Mapping[str, Figures],
         f"- The covariance assumes a spacecraft within {1000 * manifest.mesh_tolerance_m:g} mm"
         f" (1σ on each axis) of the mesh. It was scaled on {basis or 'nothing'}.\n"
         f"- Its confidence is offset by {manifest.calibration.confidence_offset:+.2f} in log odds.\n"
-        f"- Symmetry: {turns}.",
+        f"- Symmetry: {turns}." + "".join(f"\n- Joint {joint}." for joint in manifest.joints),
         "## Results",
         "Held-out renders at 1920×1200, from 2.7 to 36 target diameters away, each from a cold start.",
         table(

@@ -8,7 +8,7 @@ import numpy as np
 from satpose_ros.estimation.results import Frame
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.geometry.virtual_camera import view_of_rays
-from satpose_ros.simulation.meshes.mesh import Mesh
+from satpose_ros.simulation.meshes.mesh import FIXED, Mesh
 from satpose_ros.simulation.rendering.appearance import log_uniform, nominal_appearance
 from satpose_ros.simulation.rendering.renderer import Renderer
 from satpose_ros.training.photos import Labelled, optical_pose, read_photo
@@ -30,7 +30,7 @@ def cache_photos(
     more: Callable[[], bool],
 ) -> None:
     """Store them in a random order, while `more()`."""
-    renderer, rng = Renderer(mesh, shadow_px=4), np.random.default_rng(seed)
+    renderer, rng = Renderer(mesh.rigid_part(FIXED), shadow_px=4), np.random.default_rng(seed)
     look = nominal_appearance(mesh, np.array([0, 0, -1.0]))
 
     def record(photo: Labelled, image: np.ndarray, kind: Kind, margin: float) -> tuple[object, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.pose import Pose, random_rotation, unit
 from satpose_ros.geometry.symmetry import Symmetry
+from satpose_ros.simulation.meshes.articulation import articulated, fixed_alone, random_angles
 from satpose_ros.simulation.meshes.decoys import random_decoy
 from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.simulation.meshes.paint import repainted
@@ -68,6 +69,7 @@ class RenderCache:
         small = mesh.is_appendage & (mesh.part_extents[:, 0] < 0.25 * mesh.reach_m)
         for _ in range(RENDERS_PER_SHARD):
             vertices = perturbed_vertices(mesh, tolerance_m * rng.uniform(0, 1), rng)
+            vertices = articulated(mesh, vertices, random_angles(mesh, rng), rng)
             vertices[(small & (rng.random(len(small)) < rng.uniform(0, 0.25)))[mesh.part]] = mesh.centre
             renderer.reshape(vertices)
             camera, pose = {Kind.CLOSE_UP: _close_view, Kind.CORE: _core_view}.get(kind, _whole_view)(
@@ -76,6 +78,7 @@ class RenderCache:
             nominal = rng.random() < _NOMINAL_SHARE
             look = _near_nominal_appearance(mesh, rng) if nominal else _any_appearance(mesh, rng)
             render = renderer.render(camera, pose, look)
+            depth_m = render.depth_m if mesh.link is None else _depth_of_fixed_part(renderer, camera, pose)
 
             lights = np.abs(cv2.split(render.light))
             peak = lights.max(axis=(1, 2)).clip(1e-4)
@@ -85,7 +88,13 @@ class RenderCache:
             labelled = self.symmetry.canonical(pose)
             view = view_record(mesh, camera, labelled, kind, lit_outline=_lit_outline(planes[0]), **details)
             planes = [cv2.convertScaleAbs(plane, alpha=255) for plane in planes]
-            yield [*planes, depth_plane(view, render.depth_m)], view
+            yield [*planes, depth_plane(view, depth_m)], view
+
+
+def _depth_of_fixed_part(renderer: Renderer, camera: Camera, pose: Pose) -> np.ndarray:
+    """Labels show the fixed part, even behind a moving one, so they hold at any angle. No depth, no label."""
+    renderer.reshape(fixed_alone(renderer.mesh, renderer.vertices))
+    return np.nan_to_num(renderer.face_map(camera, pose)[0], posinf=0)
 
 
 def _sprawls(mesh: Mesh) -> bool:

@@ -1,0 +1,1 @@
+"""The angles of moving parts, found with the pose."""

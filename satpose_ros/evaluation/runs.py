@@ -10,6 +10,7 @@ from satpose_ros.estimation.estimator import Estimator
 from satpose_ros.estimation.results import Estimate, Frame, Rejection, Result, Status, best_guess
 from satpose_ros.evaluation.filtering import FilterStep, OfflineFilter
 from satpose_ros.evaluation.outcomes import Outcome, outcome_of
+from satpose_ros.formats.read_ahead import read_ahead
 from satpose_ros.formats.sources import FrameRecord
 from satpose_ros.geometry.pose import Pose
 
@@ -111,7 +112,8 @@ def _steps(
     navigation: OfflineFilter | None,
 ) -> Iterator[Step]:
     estimator.reset()
-    for record, truth in records:
+    # On one core, a second thread would only add its time to the estimator's.
+    for record, truth in read_ahead(records) if len(os.sched_getaffinity(0)) > 1 else records:
         prior = navigation.prior(record) if navigation else None
         frame, started = record.frame, time.perf_counter()
         result = (

@@ -14,6 +14,7 @@ from rosbags import rosbag1, rosbag2
 from satpose_ros.formats.atomic import writing
 from satpose_ros.formats.bag_names import METADATA, ROS1_SUFFIXES, plain_name, storage_files
 from satpose_ros.formats.bag_salvage import DAMAGE, Entry, scan
+from satpose_ros.formats.plain_mcap import PlainMcap
 
 _MAX_METADATA_BYTES = 16 * 2**20
 
@@ -30,6 +31,10 @@ class StorageFile:
         self._compressed = plain_name(path) != path
         self._path = self._expanded(path) if self._compressed else path
         self._indexed = self._read_index()
+        self._plain: PlainMcap | None = None
+        if self._indexed and self._path.suffix.lower() == ".mcap":
+            with suppress(DAMAGE):
+                self._plain = PlainMcap(self._path)
         if not self._indexed:
             for topic, kind, _, _ in self._scan():
                 self.types[topic] = kind
@@ -40,11 +45,10 @@ class StorageFile:
     def entries(self, topics: Collection[str]) -> Iterator[Entry]:
         expected, found, last_ns = sum(self.counts[topic] for topic in topics), 0, -1
         if self._indexed and expected:
-            with suppress(DAMAGE), self._reader() as reader:
-                wanted = [one for one in reader.connections if one.topic in topics]
-                for connection, last_ns, data in reader.messages(wanted):
-                    found += 1
-                    yield connection.topic, connection.msgtype, last_ns, data
+            with suppress(DAMAGE):
+                for entry in self._plain.entries(topics) if self._plain else self._indexed_entries(topics):
+                    found, last_ns = found + 1, entry[2]
+                    yield entry
         # An index may be damaged, or list the chunks but not their messages.
         if found < expected:
             for entry in self._scan():
@@ -53,6 +57,12 @@ class StorageFile:
                     yield entry
         if found < expected:
             self.fault = self.fault or f"only {found} of the {expected} messages in its index can be read"
+
+    def _indexed_entries(self, topics: Collection[str]) -> Iterator[Entry]:
+        with self._reader() as reader:
+            wanted = [one for one in reader.connections if one.topic in topics]
+            for connection, time_ns, data in reader.messages(wanted):
+                yield connection.topic, connection.msgtype, time_ns, data
 
     def _reader(self) -> rosbag1.Reader | rosbag2.Reader:
         return rosbag1.Reader(self._path) if self.ros1 else rosbag2.Reader(self._path)

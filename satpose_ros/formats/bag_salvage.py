@@ -65,7 +65,9 @@ def _mcap_records(file: IO[bytes]) -> Iterator[records.McapRecord]:
 def _sqlite(path: Path) -> Iterator[Entry]:
     # A write-ahead log holds the last messages, and an immutable database would ignore it.
     mode = "mode=ro" if path.with_name(path.name + "-wal").exists() else "immutable=1"
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as database:
+    address = f"{path.resolve().as_uri()}?{mode}"
+    # The thread that reads ahead need not be the one that closes.
+    with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
         # Without this, SQLite will not open a file that is shorter than its header says.
         database.execute("PRAGMA writable_schema = ON")
         topics = {

@@ -68,7 +68,7 @@ class Bag:
                 if zstandard.frame_content_size(data) > MAX_RECORD_BYTES:
                     return None
                 data = zstandard.decompress(data, MAX_RECORD_BYTES)
-            return self._types.deserialize_cdr(data, kind)
+            return self._types.deserialize_cdr(memoryview(data), kind)
         except DAMAGE:
             return None
 

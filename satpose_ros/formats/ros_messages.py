@@ -1,5 +1,6 @@
 """Frames from ROS messages, whether rclpy or a bag gives them. The node and the command line share this."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,16 +39,34 @@ def topic_beside(image_topic: str, name: str) -> str:
 def info_to_camera(info: Any, rectified: bool, stereo_frame: StereoFrame = "auto") -> Camera | Rejection:
     """With `auto`, each image's own header settles a stereo camera's frame, in `message_to_frame`."""
     # ROS 1 names these in capitals.
-    k, d, p, r = (
-        np.array(getattr(info, name), dtype=float) for name in ("kdpr" if hasattr(info, "k") else "KDPR")
+    names = "kdpr" if hasattr(info, "k") else "KDPR"
+    arrays = tuple(np.asarray(getattr(info, name), float).tobytes() for name in names)
+    whole, binning = (
+        (info.width, info.height, info.distortion_model, *arrays),
+        (info.binning_x, info.binning_y),
     )
     region = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
     try:
-        whole = Calibration(info.width, info.height, k, info.distortion_model, d, p, r)
-        camera = binned(whole.camera(rectified, stereo_frame), (info.binning_x, info.binning_y), region)
+        camera = _camera(whole, binning, region, rectified, stereo_frame)
     except ValueError as error:
         return Rejection(Status.BAD_CALIBRATION, f"camera_info: {error}")
     return in_named_frame(camera, info.header.frame_id, quiet=True)
+
+
+@lru_cache(maxsize=8)
+def _camera(
+    whole: tuple[Any, ...],
+    binning: tuple[int, int],
+    region: tuple[int, int, int, int],
+    rectified: bool,
+    stereo_frame: StereoFrame,
+) -> Camera:
+    """Drivers repeat the calibration with each image, and a known camera has its lens worked out already."""
+    width, height, model, *arrays = whole
+    k, d, p, r = (np.frombuffer(one).copy() for one in arrays)
+    return binned(
+        Calibration(width, height, k, model, d, p, r).camera(rectified, stereo_frame), binning, region
+    )
 
 
 def message_to_frame(message: Any, camera: Camera | Rejection) -> Frame | Rejection:

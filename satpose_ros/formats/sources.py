@@ -207,10 +207,7 @@ def bag_records(bag: Bag, input_options: InputOptions) -> Iterator[FrameRecord]:
     def records(camera: Camera | Rejection) -> Iterator[FrameRecord]:
         for name, time_ns, message in bag.messages(topic, *info_topics):
             if name != topic:
-                latest = calibrated(message) if message else camera
-                # The old one has its field of view worked out already.
-                if not (isinstance(latest, Camera) and isinstance(camera, Camera) and latest.same_as(camera)):
-                    camera = latest
+                camera = calibrated(message) if message else camera
             elif message is None:
                 yield FrameRecord(bag.path, Rejection(Status.BAD_IMAGE, "the message is garbled"), time_ns)
             else:

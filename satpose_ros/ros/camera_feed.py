@@ -39,9 +39,4 @@ class CameraFeed:
         self.images = MatchingSubscription(node, *source, on_image)
 
     def _on_info(self, info: CameraInfo) -> None:
-        camera = info_to_camera(info, self._rectified, self._stereo_frame)
-        # The old one has its field of view worked out already.
-        if not (
-            isinstance(camera, Camera) and isinstance(self.camera, Camera) and camera.same_as(self.camera)
-        ):
-            self.camera = camera
+        self.camera = info_to_camera(info, self._rectified, self._stereo_frame)

@@ -51,13 +51,14 @@ def decode_raw(
     pixels = np.ascontiguousarray(pixels, dtype.newbyteorder("="))
     if conversion is None:
         return to_8_bits(pixels[..., 0])
+    if layout.startswith("bayer_") and min(width, height) > 1:
+        # Demosaicing smears a hot pixel, so the levels come first, and are measured on the green sites.
+        pixels = to_8_bits(pixels[..., 0], pixels[::2, layout[6:].index("g") :: 2, 0])
     try:
         grey = cv2.cvtColor(pixels if dtype.kind == "u" else pixels.astype(np.float32), conversion)
     except cv2.error as error:
         raise ValueError(f"a {width}x{height} image cannot be {encoding}") from error
-    # Demosaicing smears a hot pixel, so the levels are measured on the mosaic's green sites.
-    is_mosaic = layout.startswith("bayer_") and min(width, height) > 1
-    return to_8_bits(grey, pixels[::2, layout[6:].index("g") :: 2, 0] if is_mosaic else None)
+    return to_8_bits(grey)
 
 
 def _layout(encoding: str) -> tuple[str, str]:

@@ -18,6 +18,7 @@ from typing import IO, Any
 import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from satpose_ros.errors import reading
 from satpose_ros.formats.atomic import writing
@@ -32,6 +33,7 @@ _STILL_FORMATS = ("JPEG", "MPO", "BMP", "PPM", "JPEG2000", "TGA", "QOI")
 _SEQUENCE_FORMATS = ("TIFF", "PNG", "WEBP", "GIF", "AVIF")
 _SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC, _DESCRIPTION, _ORIENTATION = 254, 258, 262, 270, 274
 _THUMBNAIL_OR_MASK, _WHITE_IS_ZERO = 0b101, 0
+_JPEG_BLOCK_BYTES = 2**22
 # For each orientation, from the displayed image back to the stored one: a transpose, then the two strides.
 _TO_STORED = {
     2: (0, 1, -1),
@@ -146,6 +148,10 @@ def _grey(image: Image.Image, file: IO[bytes]) -> np.ndarray:
     tagged = _tags(image).get(_ORIENTATION)
     orientation = image.getexif().get(_ORIENTATION) if image.format == "TIFF" else None
     is_deep_colour = image.mode.startswith("RGB") and _is_deep(image)
+    if isinstance(image, JpegImageFile):
+        # The luma alone, and in one call: after each, the decoder would have to wait for the GIL again.
+        image.draft("L", None)
+        image.decodermaxblock = _JPEG_BLOCK_BYTES
     image.load()
     if is_deep_colour:
         samples, orientation = _deep_colour_as_grey(file, image.tell()), tagged
@@ -155,7 +161,7 @@ def _grey(image: Image.Image, file: IO[bytes]) -> np.ndarray:
         if _tags(image).get(_PHOTOMETRIC) == _WHITE_IS_ZERO:
             samples = -samples.astype(np.float64)
     else:
-        samples = np.asarray(image.convert("L"))
+        samples = np.asarray(image if image.mode == "L" else image.convert("L"))
     transposed, down, across = _TO_STORED.get(orientation or 1, (0, 1, 1))
     return to_8_bits(np.ascontiguousarray((samples.T if transposed else samples)[::down, ::across]))
 

@@ -70,11 +70,13 @@ def _scene_range(probe: np.ndarray) -> tuple[float, float]:
         # The background is blank, so whatever small thing there is must be the scene.
         high = float(cv2.erode(probe, _DETAIL).max())
     else:
-        high = _continued(solid_low, solid_high, bright_details[bright_details > solid_high])
+        brighter = bright_details > bright_details.dtype.type(solid_high)
+        high = _continued(solid_low, solid_high, bright_details[brighter])
     # Noise, and thin dark parts, reach a little below the darkest solid area.
     dark_details = cv2.dilate(alive, _DETAIL)
     floor = solid_low - max(high - solid_low, 0) / 4
-    low = float(dark_details.min(where=dark_details >= floor, initial=solid_low))
+    if (low := min(float(dark_details.min()), solid_low)) < floor:
+        low = float(dark_details[dark_details >= floor].min(initial=solid_low))
     return low, max(high, low)
 
 
@@ -88,4 +90,6 @@ def _continued(low: float, high: float, brighter: np.ndarray) -> float:
 
 
 def _replaced(samples: np.ndarray, old: float, new: float) -> np.ndarray:
-    return np.where(samples == samples.dtype.type(old), samples.dtype.type(new), samples)
+    replaced = samples.copy()
+    replaced[samples == samples.dtype.type(old)] = new
+    return replaced

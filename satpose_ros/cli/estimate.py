@@ -19,6 +19,7 @@ from satpose_ros.evaluation.filtering import OfflineFilter
 from satpose_ros.evaluation.runs import Step, run
 from satpose_ros.formats.bag_names import is_bag
 from satpose_ros.formats.sources import FrameRecord, InputOptions, is_video, open_recording, open_source
+from satpose_ros.runtime.allocator import keep_freed_memory
 from satpose_ros.runtime.bundle import DEFAULT_MODEL
 
 
@@ -54,6 +55,7 @@ def estimate(
     report: options.ReportFile = None,
 ) -> None:
     """Print one JSON object for each frame. The exit code is 1 if a frame could not be used."""
+    keep_freed_memory()
     outputs = Outputs([*inputs, *filter(None, [camera_file, filter_params])], output or [], report or [])
     input_options = InputOptions(camera_file, rectified, image_topic, info_topic, stereo_frame.value)
     filtering = options.filter_options(with_filter, filter_params, imu, imu_topic, other_cameras)

@@ -25,6 +25,7 @@ from satpose_ros.formats.labelled import open_labelled
 from satpose_ros.formats.rig import simulated_model
 from satpose_ros.formats.sources import InputOptions, Recording
 from satpose_ros.formats.units import UNITS_M
+from satpose_ros.runtime.allocator import keep_freed_memory
 from satpose_ros.runtime.bundle import DEFAULT_MODEL, find_bundle
 
 
@@ -64,6 +65,7 @@ def evaluate(
 ) -> None:
     """Score a bundle against truth. A data set's images each start cold; a bag or a video is tracked."""
     given = [source, *map(Path, filter(None, [camera_file, truth, filter_params]))]
+    keep_freed_memory()
     outputs = Outputs(given, output or [], report or [])
     if truth_units not in UNITS_M:
         raise SatposeError(f"--truth-units must be one of {', '.join(UNITS_M)}")

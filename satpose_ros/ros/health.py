@@ -50,6 +50,11 @@ class Health:
             self._totals.update(received=1, dropped=int(dropped))
             self._heard_at, self._stamp_s = now, stamp_s
 
+    def dropped(self) -> None:
+        """For a frame that was pushed out after it had been heard."""
+        with self._lock:
+            self._totals["dropped"] += 1
+
     def processed(self, result: Result, latency_ms: dict[str, float]) -> None:
         with self._lock:
             self._totals.update(processed=1, accepted=int(result.status == Status.OK))

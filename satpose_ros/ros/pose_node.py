@@ -1,9 +1,10 @@
 """`pose_node`: images in, poses out."""
 
+import gc
 import time
 import traceback
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
@@ -31,17 +32,27 @@ from satpose_ros.ros.parameters import PoseParameters, declare
 from satpose_ros.ros.priors import Priors
 from satpose_ros.ros.running import STEADY, THROTTLED, forward_logging, run_node
 from satpose_ros.ros.subscriptions import MatchingSubscription
+from satpose_ros.runtime.allocator import keep_freed_memory
 
 _SUCCESS = TransitionCallbackReturn.SUCCESS
 
-Arrival = tuple[Image | CompressedImage, float]
+_SAMPLE_ROWS = np.s_[::100]
+
+
+@dataclass(frozen=True, eq=False)
+class _Arrival:
+    """`frame` is there if the message has been decoded already."""
+
+    message: Image | CompressedImage
+    arrived_at: float
+    frame: Frame | Rejection | None = None
 
 
 class PoseNode(ManagedNode):
     """Configuring loads the model. Only an active node looks at frames."""
 
     # From Kilted on, rclpy destroys even a node whose constructor failed.
-    _worker: NewestWorker[Arrival] | None = None
+    _workers: tuple[NewestWorker[_Arrival], ...] = ()
 
     def __init__(self) -> None:
         super().__init__("satpose")
@@ -81,13 +92,19 @@ class PoseNode(ManagedNode):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         estimator = self._estimator
         assert estimator is not None
-        self._worker = NewestWorker(lambda arrival: self._process(estimator, *arrival))
+        worker = NewestWorker[_Arrival](lambda arrival: self._process(estimator, arrival))
+        self._workers = (worker,)
+        if self._settings.image_transport == "compressed":
+            # Decoding takes longer than tracking does, so it runs beside it.
+            self._workers = NewestWorker(lambda arrival: self._decode_for(worker, arrival)), worker
+        # A full collection would walk every object of the libraries, for as long as several frames take.
+        gc.freeze()
         self._enter("active")
         self.get_logger().info(f"ready: listening on {self._feed.images.topic}, backend {estimator.backend}")
         return _SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._stop_worker()
+        self._stop_workers()
         self._enter("inactive")
         return _SUCCESS
 
@@ -97,13 +114,13 @@ class PoseNode(ManagedNode):
         return _SUCCESS
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._stop_worker()
+        self._stop_workers()
         self._estimator = None
         self._enter("finalized")
         return _SUCCESS
 
     def destroy_node(self) -> None:
-        self._stop_worker()
+        self._stop_workers()
         super().destroy_node()
 
     def _enter(self, state: str) -> None:
@@ -112,10 +129,11 @@ class PoseNode(ManagedNode):
         else:
             self._health.enter(state)
 
-    def _stop_worker(self) -> None:
-        if self._worker:
-            self._worker.stop()
-        self._worker = None
+    def _stop_workers(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+        self._workers = ()
+        gc.unfreeze()
 
     def _load(self) -> Estimator:
         settings = self._settings
@@ -128,8 +146,8 @@ class PoseNode(ManagedNode):
         return estimator
 
     def _on_image(self, message: Image | CompressedImage) -> None:
-        if self._worker:
-            dropped = self._worker.offer((message, time.perf_counter()))
+        if self._workers:
+            dropped = self._workers[0].offer(_Arrival(message, time.perf_counter()))
             self._health.heard(stamp_to_seconds(message.header.stamp), dropped)
 
     def _on_initial_pose(self, message: PoseStamped) -> None:
@@ -144,12 +162,21 @@ class PoseNode(ManagedNode):
         response.success = True
         return response
 
-    def _process(self, estimator: Estimator, message: Image | CompressedImage, arrived_at: float) -> None:
+    def _decode_for(self, worker: NewestWorker[_Arrival], arrival: _Arrival) -> None:
+        try:
+            frame = message_to_frame(arrival.message, self._feed.camera)
+        except Exception as error:
+            frame = self._failed(error)
+        if worker.offer(replace(arrival, frame=frame)):
+            self._health.dropped()
+
+    def _process(self, estimator: Estimator, arrival: _Arrival) -> None:
+        message, arrived_at = arrival.message, arrival.arrived_at
         try:
             if self._resets:
                 estimator.reset(initial_pose := self._resets.pop())
                 self._branch_given = initial_pose is not None
-            frame = message_to_frame(message, self._feed.camera)
+            frame = arrival.frame or message_to_frame(message, self._feed.camera)
             if isinstance(frame, Frame):
                 prior = None if self._branch_given else self._priors.for_image(message.header)
                 result = estimator.estimate(frame.image, frame.camera, frame.stamp_s, prior)
@@ -158,16 +185,20 @@ class PoseNode(ManagedNode):
                 self._outputs.publish_overlay(message.header, frame, result, estimator.bundle.edges)
             else:
                 self._publish(message, frame, Trace(), arrived_at)
-        except Exception as error:  # No frame may kill the node, nor go without a status.
-            self.get_logger().error(traceback.format_exc(), **THROTTLED)
-            self._publish(
-                message, Rejection(Status.BAD_IMAGE, f"processing failed: {error!r}"), Trace(), arrived_at
-            )
+        except Exception as error:
+            self._publish(message, self._failed(error), Trace(), arrived_at)
+
+    def _failed(self, error: Exception) -> Rejection:
+        """No frame may kill the node, nor go without a status."""
+        self.get_logger().error(traceback.format_exc(), **THROTTLED)
+        return Rejection(Status.BAD_IMAGE, f"processing failed: {error!r}")
 
     def _publish_measurement(self, header: Header, frame: Frame, result: Result) -> None:
         measured = result_to_measurement(stamp_to_seconds(header.stamp), result, header.frame_id)
         if isinstance(measured, PoseMeasurement):
-            repeated = np.array_equal(frame.image, self._last_image)
+            repeated = all(
+                np.array_equal(frame.image[rows], self._last_image[rows]) for rows in (_SAMPLE_ROWS, np.s_[:])
+            )
             measured = replace(measured, repeated=repeated, sets_branch=self._branch_given)
             if self._branch_given:
                 self._priors.ignore_around(measured.time_s)
@@ -198,6 +229,7 @@ def _warnings(estimator: Estimator) -> list[str]:
 
 
 def main() -> None:
+    keep_freed_memory()
     run_node(PoseNode)
 
 

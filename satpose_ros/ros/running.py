@@ -4,7 +4,9 @@ import logging
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable
+from typing import Any
 
 import rclpy
 from rclpy.clock import Clock, ClockType
@@ -13,12 +15,32 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import LoggingSeverity, get_logger_effective_level, set_logger_level
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.waitable import Waitable
 
 from satpose_ros.errors import SatposeError
 
 # For timers that must run while simulated time stands still.
 STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 THROTTLED = {"throttle_duration_sec": 10, "throttle_time_source_type": STEADY}
+_EVENTS_EVERY_S = 0.5
+
+
+class Executor(SingleThreadedExecutor):
+    """rclpy builds its wait set anew, twice for each message, and most of that is the publishers' QoS events.
+
+    Those only give warnings, and stay pending until they are taken, so few wait sets need to hold them.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._due_at: dict[Waitable, float] = {}
+
+    def can_execute(self, entity: Any) -> bool:
+        if isinstance(entity, Waitable):
+            if (now := time.monotonic()) < self._due_at.get(entity, 0):
+                return False
+            self._due_at[entity] = now + _EVENTS_EVERY_S
+        return super().can_execute(entity)
 
 
 class _ToNodeLog(logging.Handler):
@@ -59,7 +81,7 @@ def run_node(make_node: Callable[[], Node]) -> None:
             signal.signal(number, stop)
         _init()
         node, starting = make_node(), False
-        executor = SingleThreadedExecutor()
+        executor = Executor()
         executor.add_node(node)
         while not stopping:
             executor.spin_once(timeout_sec=0.1)

@@ -73,5 +73,14 @@ class MatchingSubscription:
         # The default callback would warn of a mismatch that is about to be mended.
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         self._subscription = self._node.create_subscription(
-            self._type, self._name, self._callback, qos, event_callbacks=quiet
+            self._type, self._name, self._drain, qos, event_callbacks=quiet
         )
+
+    def _drain(self, message: Any) -> None:
+        """The executor takes one message a wait, which costs far more than a small message does."""
+        self._callback(message)
+        with (handle := self._subscription.handle):
+            for _ in range(self._depth - 1):
+                if (taken := handle.take_message(self._type, False)) is None:
+                    break
+                self._callback(taken[0])

@@ -167,6 +167,17 @@ def test_remapping_the_image_brings_compression_latched_info_and_rectification(b
     assert bench.show(message).message == "ok"
     assert_pose_near(message_to_pose(bench.answer("pose").pose), truth)
 
+    # A frame may be dropped before it is decoded or after, and is counted either way.
+    cut_off = CompressedImage(format="jpeg", data=message.data[:2000])
+    for seconds in range(1, 9):
+        message.header = header(10 * seconds)
+        bench.images.publish(message)
+    assert bench.show(cut_off).message == "bad_image"
+    processed = len(bench.heard["status"])
+    bench.until(lambda: values(bench.diagnostics())["processed_frames"] == str(processed))
+    report = values(bench.diagnostics())
+    assert int(report["dropped_frames"]) == int(report["received_frames"]) - processed
+
 
 def test_a_binned_region_of_a_right_camera_gives_the_pose_in_the_left_ones_frame(bench, frames, info):
     image, truth = frames[0]

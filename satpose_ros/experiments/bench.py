@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,7 +32,7 @@ MIN_AGREEING, _SAME_RAD, _SAME_SHARE_OF_RANGE = 0.9, np.radians(1), 0.01
 _log = logging.getLogger(__name__)
 
 
-def run(bundle: Bundle, gpu_backend: BackendChoice | None, frames: int) -> Figures:
+def run(bundle: Bundle, gpu_backends: Sequence[BackendChoice], frames: int) -> Figures:
     """The CPU backend is always timed. Without torch there is no baseline, and the speed-ups are None."""
     with tempfile.TemporaryDirectory(prefix="satpose") as scratch:
         folder, mesh = Path(scratch), read_mesh(bundle.folder / MESH)[0]
@@ -40,11 +41,11 @@ def run(bundle: Bundle, gpu_backend: BackendChoice | None, frames: int) -> Figur
             store_frame(folder, time_s, image)
         # The baseline is timed between the others, since a shared machine's speed drifts.
         baseline_ms, runs = _baseline(folder), dict[str, Figures]()
-        for backend in ("cpu", *filter(None, [gpu_backend])):
+        for backend in ("cpu", *gpu_backends):
             for size in SIZES:
                 _log.info("timing %s at %s", backend, size)
                 runs.setdefault(backend, {})[size] = _in_a_process(folder, bundle, backend, size)
-                baseline_ms += _baseline(folder)
+                baseline_ms += _baseline(folder) if backend == "cpu" else []
     poses = {
         name: [pose for mode in MODES for pose in sizes[MAIN_SIZE][mode]["poses"]]
         for name, sizes in runs.items()
@@ -52,14 +53,19 @@ def run(bundle: Bundle, gpu_backend: BackendChoice | None, frames: int) -> Figur
     for figures in (one[mode] for sizes in runs.values() for one in sizes.values() for mode in MODES):
         del figures["poses"]
     baseline = spread(baseline_ms) if baseline_ms else None
-    ours = {mode: runs["cpu"][MAIN_SIZE][mode]["stages"]["total"]["median_ms"] for mode in MODES}
+    ours = {mode: runs["cpu"][MAIN_SIZE][mode]["stages"]["total"] for mode in MODES}
+    ours_ms = {mode: ours[mode]["median_ms"] for mode in MODES} | {
+        "tracking_mean": ours["tracking"]["mean_ms"]
+    }
+    agreements = {name: agreement(poses["cpu"], poses[name]) for name in gpu_backends}
     return {
-        **{f"speedup_{mode}": baseline and baseline["median_ms"] / ours[mode] for mode in MODES},
+        **{f"speedup_{name}": baseline and baseline["median_ms"] / ms for name, ms in ours_ms.items()},
         "hardware": f"{len(os.sched_getaffinity(0))} {platform.machine()} cores",
         "frames": frames,
         "baseline": baseline,
         "backends": runs,
-        "gpu_agreement": gpu_backend and agreement(poses["cpu"], poses[gpu_backend]),
+        "gpu_agreement": min(agreements.values(), default=None),
+        "gpu_agreements": agreements,
     }
 
 

@@ -25,7 +25,8 @@ _WARM_FRAMES, _NETWORK_RUNS = 5, 30
 
 
 def spread(times_ms: Sequence[float]) -> dict[str, float]:
-    return {"median_ms": float(np.median(times_ms)), "p99_ms": float(np.quantile(times_ms, 0.99))}
+    median_ms, p99_ms = np.quantile(times_ms, [0.5, 0.99]).tolist()
+    return {"median_ms": median_ms, "mean_ms": float(np.mean(times_ms)), "p99_ms": p99_ms}
 
 
 def store_frame(folder: Path, time_s: float, image: np.ndarray) -> None:

@@ -21,6 +21,8 @@ def test_bench_gets_poses_at_every_size_and_derives_its_speed_ups():
         # A Jetson has no torch, and so no baseline.
         speed_up = baseline and pytest.approx(baseline["median_ms"] / stages["total"]["median_ms"])
         assert figures[f"speedup_{mode}"] == speed_up
+    by_mean = baseline and pytest.approx(baseline["median_ms"] / stages["total"]["mean_ms"])
+    assert figures["speedup_tracking_mean"] == by_mean
 
 
 def test_a_pose_that_only_one_backend_gives_is_a_disagreement():

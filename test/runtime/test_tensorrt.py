@@ -1,4 +1,5 @@
 import gc
+import json
 import sys
 
 import numpy as np
@@ -40,6 +41,28 @@ def test_poses_survive_the_gpus_rounding(trt, bundle, estimator, frames, camera,
         assert_found(
             rounded.estimate(image, camera), estimator.estimate(image, camera).pose, degrees=0.3, percent=0.3
         )
+
+
+def test_one_command_builds_and_times_every_engine_and_compares_its_poses(trt, monkeypatch, capsys):
+    pytest.importorskip("moderngl")
+    from satpose_ros.cli.bench import bench as command
+    from satpose_ros.experiments import bench, latency
+
+    def in_this_process(folder, bundle, name, size):
+        return latency.measure(folder, str(bundle.folder), name, *map(int, size.split("x")), 0)
+
+    # The stand-in exists only in this process, and is slow.
+    monkeypatch.setattr(bench, "_in_a_process", in_this_process)
+    monkeypatch.setattr(bench, "_baseline", lambda _: [])
+    monkeypatch.setattr(bench, "SIZES", [bench.MAIN_SIZE])
+    monkeypatch.setattr(latency, "_WARM_FRAMES", 0)
+    monkeypatch.setattr(latency, "_NETWORK_RUNS", 1)
+    command(gpu=True, frames=2, as_json=True)
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["gpu_agreements"] == {"tensorrt": 1, "tensorrt_int8": 1}
+    timed = {name: len(sizes[bench.MAIN_SIZE]["networks"]) for name, sizes in figures["backends"].items()}
+    assert timed == {"cpu": 3, "tensorrt": 3, "tensorrt_int8": 3}
+    assert len(list(cache_folder().iterdir())) == 4
 
 
 def test_the_stand_in_rounds_inside_the_network(trt, load, bundle):

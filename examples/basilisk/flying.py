@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # A stamp of zero means none in ROS.
 EPOCH_S = 1000
 # The flight ends once the filter has put the chaser this near the hold point for this long.
-_ARRIVED_M, _ARRIVED_S = 0.01, 10
+_ARRIVED_M, _ARRIVED_S = 0.005, 5
 _STEPS_S = np.linspace(STEP_S - 1, 0, round(1 / STEP_S))
 
 
@@ -42,7 +42,7 @@ class Log:
 def fly(navigation: Library | Nodes, bundle: Bundle, seed: int, end_s: int) -> Log:
     world = Dynamics(bundle.centre, np.random.default_rng([seed, 0]))
     sensors, log = Sensors(world, bundle, seed), Log()
-    (push, turn), range_m, arrived_s = np.zeros((2, 3)), START_M, 0
+    (push, turn), range_m, arrived_s, posed = np.zeros((2, 3)), START_M, 0, False
     for second in range(1, end_s + 1):
         for moment_s in second + _STEPS_S:
             world.run_until(round(moment_s, 3), CHASER_KG * push, CHASER_INERTIA * turn)
@@ -60,9 +60,10 @@ def fly(navigation: Library | Nodes, bundle: Bundle, seed: int, end_s: int) -> L
         push, turn = np.zeros((2, 3))
         if odometry := navigation.odometry(time_s):
             (push, turn), range_m = steer(second, odometry, reading[0]), odometry.pose.range_m
+            posed |= bool(odometry.sigmas[3:6].min() < 1)
             log.times_s.append(second)
             log.distances_m.append(log.miss[0])
-            log.errors.append(np.array([_errors(odometry, truth, twist), odometry.sigmas]))
+            log.errors.append(np.array([_errors(odometry, truth, twist, posed), odometry.sigmas]))
             arrived_s = (arrived_s + 1) * (_miss(odometry.pose, odometry.twist)[0] < _ARRIVED_M)
         if arrived_s >= _ARRIVED_S:
             break
@@ -79,9 +80,9 @@ def _miss(pose: Pose, twist: np.ndarray) -> tuple[float, float, float]:
     )
 
 
-def _errors(odometry: Odometry, truth: Pose, twist: np.ndarray) -> np.ndarray:
+def _errors(odometry: Odometry, truth: Pose, twist: np.ndarray, posed: bool) -> np.ndarray:
     """Before the first pose, the velocity is along the chaser's axes and there is no rotation to score."""
-    if odometry.knows_attitude:
+    if posed:
         return np.append(odometry.pose.step_to(truth), twist - odometry.twist)
     position, velocity = (
         truth.position - odometry.pose.position,

@@ -21,6 +21,8 @@ _WEAVE_M_S, _WEAVE_PERIOD_S = 0.3, 120.0
 _FUNNEL = 1.5
 # Within this range it moves with the target's rotation.
 _TURNING_WITH_M = 15.0
+# Further out, it heads for the port's axis once the attitude's σ is under this.
+_SURE_RAD = 0.1
 # The loops' gains, in 1/s.
 _OF_VELOCITY, _OF_ANGLE, _OF_RATE = 0.4, 0.15, 0.6
 _MAX_M_S2, _MAX_RAD_S2, _MAX_ROLL_RAD_S = 0.05, 0.01, 0.06
@@ -34,17 +36,13 @@ class Odometry(NamedTuple):
     twist: np.ndarray
     sigmas: np.ndarray
 
-    @property
-    def knows_attitude(self) -> bool:
-        return bool(self.sigmas[3:6].max() < 1)
-
 
 def steer(time_s: float, odometry: Odometry, gyro: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The linear and the angular acceleration to ask for, along the chaser's axes."""
     pose, twist = odometry.pose, odometry.twist.reshape(2, 3) @ odometry.pose.rotation.T
     # The twist is as the turning chaser sees it. These two are the target's inertial rates.
     velocity, spin = twist[0] + np.cross(gyro, pose.position), twist[1] + gyro
-    if odometry.sigmas[3:6].max() < 0.1:
+    if odometry.sigmas[3:6].max() < _SURE_RAD or pose.range_m < _TURNING_WITH_M:
         spin *= pose.range_m < _TURNING_WITH_M
         offset = pose.inverse().position - HOLD_M
         heading = pose.rotation @ unit(-offset * [1 + _FUNNEL, 1 + _FUNNEL, 1])
@@ -52,7 +50,7 @@ def steer(time_s: float, odometry: Odometry, gyro: np.ndarray) -> tuple[np.ndarr
         aim, roll = pose.apply(_AIM_M), np.arctan2(pose.rotation[1, 0], pose.rotation[0, 0])
     else:
         # It must be able to stop if the target is nearer than it seems.
-        least_m = max(pose.range_m - 2 * odometry.sigmas[2] - _TURNING_WITH_M, 0)
+        least_m = max(pose.range_m - 2 * odometry.sigmas[2] - _TURNING_WITH_M / 2, 0)
         weave = _WEAVE_M_S * np.sin(2 * np.pi * time_s / _WEAVE_PERIOD_S)
         wanted = _speed(least_m) * unit(pose.position) + [weave, 0, 0]
         aim, roll, spin = pose.position, 0.0, np.zeros(3)
@@ -65,5 +63,5 @@ def steer(time_s: float, odometry: Odometry, gyro: np.ndarray) -> tuple[np.ndarr
 
 
 def _speed(distance_m: float) -> float:
-    closing = distance_m / _CLOSING_S + min(_CONTACT_M_S, 3 * distance_m / _CLOSING_S)
+    closing = distance_m / _CLOSING_S + min(_CONTACT_M_S, distance_m / _CLOSING_S)
     return min(_CRUISE_M_S, (2 * _BRAKING_M_S2 * distance_m) ** 0.5, closing)

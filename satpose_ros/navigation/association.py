@@ -29,6 +29,8 @@ _OVERRULE, _OVERRULE_NEW_TRACK = 10, 5
 _MAX_CANDIDATES = 5
 # With no pose to vouch for the track, so many gated bearings in a row show that the guess was too sure.
 _DOUBT_GUESS = 3
+# Nearer than this the target overfills a frame, and a bearing is toward whichever part is in view.
+_BEARING_DIAMETERS = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +128,11 @@ class Associator:
         """A bearing holds a track, but has no range to start one with."""
         if not (track := before.track) or not (bank := self._advanced(track, measured.time_s)):
             return before, "pending"
+        if (
+            np.linalg.norm(bank.pose.apply(self.middle) - mounting.position)
+            < _BEARING_DIAMETERS * self.size_m
+        ):
+            return before, "needless"
         update = bank.with_bearing(measured, mounting, self.middle)
         if update.likely <= self.settings.gate:
             return replace(before, track=replace(track, filter=update.filter, gated_bearings=0)), "used"

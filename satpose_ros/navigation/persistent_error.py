@@ -87,7 +87,10 @@ def error_model(
     of_image, of_mesh = np.square(fresh[3:]).sum(), np.square(usual[3:]).sum()
     alike = np.clip(of_image / of_mesh, 1, 1 + _DOUBT_S / max(interval_s, 1e-3)) if of_mesh else 1
     white = alike * fresh @ fresh.T + (own - usual) @ (own - usual).T + _WHITE * own @ own.T
-    return ErrorModel(usual * np.sqrt(_RENEWING), own * np.sqrt(_LASTING), white)
+    # A view that hardly changes misleads the fit in the same way each time, so the image's error can last too.
+    lasting = _factor(camera_from_target, covariance)
+    lasting[:, 0] = own[:, 0]
+    return ErrorModel(usual * np.sqrt(_RENEWING), lasting * np.sqrt(_LASTING), white)
 
 
 def by_bias(camera_from_target: Pose, mean: np.ndarray) -> np.ndarray:

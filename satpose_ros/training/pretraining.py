@@ -26,7 +26,7 @@ from satpose_ros.training.synthesis.sources import RENDERS, Shape, Sources, coun
 from satpose_ros.training.workers import Report, run_jobs, torchrun_rank
 from satpose_ros.training.workspace import Workspace
 
-_RENDERING_SHARE, _EXPORTING_S = 0.1, 3
+_RENDERING_SHARE, _DETECTOR_SHARE, _EXPORTING_S = 0.1, 0.23, 3
 # Each spacecraft's shards, by their numbers. None is of decoys, since the base is to find any spacecraft.
 _SHARDS = (0, 1, 4, 2)
 # Lower seeds are left for testing.
@@ -48,7 +48,7 @@ def pretrain(config: PretrainingConfig, space: Workspace, started: float) -> Non
     seconds, earlier = 60 * config.minutes, weights.Weights.load(config.start) if config.start else None
     continued = earlier is not None and earlier.is_base
     pose = earlier if earlier and earlier.network == "dense" else None
-    start = tasks.Initialisation(earlier, pose, continued, tasks.DETECTOR_AFRESH / (2 if earlier else 1))
+    start = tasks.Initialisation(earlier, pose, continued, _DETECTOR_SHARE)
     space.claim({"pretrain": [config.seed, str(config.start)]})
     fill_cache(space.work, config.seed, _RENDERING_SHARE * seconds, _render)
     parts = stages(space.work, config.seed, started + seconds - _EXPORTING_S)

@@ -46,16 +46,18 @@ def test_training_lowers_the_loss_and_resumes_where_it_was_stopped(batches, bund
     assert losses[-1] < losses[0] - 0.3
 
 
+@pytest.mark.parametrize("half", [False, True])
 @pytest.mark.parametrize("shape", [(24, 216), (96, 32)])
-def test_muons_step_keeps_the_gradients_directions_and_evens_out_their_sizes(shape):
+def test_muons_step_keeps_the_gradients_directions_and_evens_out_their_sizes(shape, half):
     torch.manual_seed(0)
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
     kernel = torch.zeros(*shape, 1, 1)
     kernel.grad = (left * torch.logspace(0, -1.5, len(right)) @ right)[..., None, None]
-    ConvMuon([kernel], lr=1, weight_decay=0).step()
+    with torch.autocast("cpu", torch.bfloat16, enabled=half):
+        ConvMuon([kernel], lr=1, weight_decay=0).step()
     step = -left.T @ kernel.flatten(1) @ right.T
     assert (step - torch.eye(len(right))).abs().max() < 0.35
-    assert (step - step.diag().diag()).abs().max() < 0.01
+    assert (step - step.diag().diag()).abs().max() < (0.05 if half else 0.01)
 
 
 def test_weights_serve_the_same_spacecraft_in_another_body_frame_unchanged(batches, bundle):

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -76,6 +77,7 @@ def fit(
     fast_half = (
         torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     )
+    precision = partial(torch.autocast, device.type, torch.bfloat16, enabled=fast_half)
     module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     schedule = task.schedule(module)
     saved = group.leads and checkpoint.exists() and torch.load(checkpoint, "cpu", weights_only=True)
@@ -85,7 +87,7 @@ def fit(
     size, rng = task.process_batch(group), np.random.default_rng([seed, group.rank, progress.samples])
     batch = task.batches(rng, size, task.difficulty(progress))
     while progress.share < 1:
-        with torch.autocast(device.type, torch.bfloat16, enabled=fast_half):
+        with precision():
             loss = module(*batch)
         module.zero_grad()
         loss.backward()
@@ -97,7 +99,8 @@ def fit(
         nn.utils.clip_grad_norm_(module.parameters(), 10.0, error_if_nonfinite=True, foreach=True)
 
         steps = progress.samples // (size * group.size) + 1
-        schedule.step(steps, progress.share, task.rate_scale(progress))
+        with precision():
+            schedule.step(steps, progress.share, task.rate_scale(progress))
         progress.loss += (mean_loss - progress.loss) / min(steps, 1 + steps / 4, 100)
         progress.samples += size * group.size
         progress.share, progress.seconds = share, first_seconds + elapsed

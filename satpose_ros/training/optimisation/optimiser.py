@@ -27,20 +27,23 @@ class ConvMuon(torch.optim.Optimizer):
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps that bring every singular value near 1.
+    """Four Newton-Schulz steps, which bring every singular value near 1.
 
-    They run on the Gram matrix, which for a 3×3 kernel is a ninth of the size. That needs float32.
+    They run on the Gram matrix, which for a 3×3 kernel is a ninth of the size. In half precision its small
+    eigenvalues are lost, so it is formed again halfway.
     """
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
-    gram, factors = matrix @ matrix.T, list[Tensor]()
-    for _ in range(4):
-        if factors:
-            gram = factors[-1] @ gram @ factors[-1]
-        factors.append(torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315))
-        factors[-1].diagonal().add_(3.4445)
-    return reduce(torch.mm, [*factors[::-1], matrix])
+    for steps in (2, 2) if torch.is_autocast_enabled(matrix.device.type) else (4,):
+        gram, factors = matrix @ matrix.T, list[Tensor]()
+        for _ in range(steps):
+            if factors:
+                gram = factors[-1] @ gram @ factors[-1]
+            factors.append(torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315))
+            factors[-1].diagonal().add_(3.4445)
+        matrix = reduce(torch.mm, [*factors[::-1], matrix])
+    return matrix
 
 
 @dataclass(frozen=True, eq=False)

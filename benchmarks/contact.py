@@ -23,7 +23,9 @@ START_M, SCORED_M, DURATION_S, RATE_HZ = 4.0, 1.6, 20, 3
 SIDES = np.vstack([np.eye(3), -np.eye(3)])[::-1]
 
 
-def approach(model: str, lens_deg: int, seed: int, exact: bool) -> Iterator[tuple[float, np.ndarray, Camera, Pose]]:
+def approach(
+    model: str, lens_deg: int, seed: int, exact: bool
+) -> Iterator[tuple[float, np.ndarray, Camera, Pose]]:
     """Each frame's time, image, camera and truth. The sun is within about 70° of the camera."""
     rng, end_m = np.random.default_rng([seed, lens_deg]), LENSES[lens_deg]
     chaser = {"dock": True, "start_distance_m": START_M, "end_distance_m": end_m}
@@ -53,7 +55,10 @@ def figures(outcomes: list[Outcome]) -> list[str]:
     accepted = [(one, one.result) for one in outcomes if isinstance(one.result, Estimate)]
     counts = [
         len(accepted),
-        sum(squared_distance(pose.pose.step_to(one.truth), pose.covariance) < REGION_95 for one, pose in accepted),
+        sum(
+            squared_distance(pose.pose.step_to(one.truth), pose.covariance) < REGION_95
+            for one, pose in accepted
+        ),
         sum(one.attitude_error_rad < np.radians(2) and one.position_error < 0.02 for one, _ in accepted),
     ]
     wrong = sum(not one.near_truth for one, _ in accepted)

@@ -6,12 +6,12 @@ import numpy as np
 
 from satpose_ros.estimation.confidence_model import ConfidenceModels, edge_strength
 from satpose_ros.estimation.config import Config, Settings
-from satpose_ros.estimation.evidence import Alternative, Evidence, Verdict
+from satpose_ros.estimation.evidence import Alternative, Evidence
 from satpose_ros.estimation.measurement import Measurement
 from satpose_ros.estimation.pose_network import Prediction
 from satpose_ros.estimation.reasons import rejection
 from satpose_ros.estimation.refinement import Fit
-from satpose_ros.estimation.results import Frame, Prior
+from satpose_ros.estimation.results import Frame, Prior, Result
 from satpose_ros.estimation.tracking import Forecast
 from satpose_ros.geometry.covariance import REGION_95, attitude_sigma_rad, position_sigma_m, squared_distance
 from satpose_ros.geometry.lens_table import share_in_image
@@ -32,9 +32,9 @@ class Confidence:
 
     def ranked(self, fits: list[Fit], prior: Prior | None) -> list[Fit]:
         def log_odds(fit: Fit) -> float:
-            return self._model.rank(fit.score.correspondence, fit.log_odds) + self._prior_log_odds(
-                fit.pose, prior
-            )
+            rank = self._model.rank(fit.score.correspondence, fit.log_odds)
+            tracked = self._config.refinement.track_log_odds * (not fit.rough.measured)
+            return rank + tracked + self._prior_log_odds(fit.pose, prior)
 
         return sorted(fits, key=log_odds, reverse=True)
 
@@ -64,9 +64,11 @@ class Confidence:
             if (angle_rad := bundle.symmetry.angle_between(pose, best.pose)) > config.alternative_rad:
                 edge_lead = edge_strength(best.log_odds) - edge_strength(log_odds)
                 prior_lead = self._prior_log_odds(best.pose, prior) - self._prior_log_odds(pose, prior)
+                prior_lead += config.track_log_odds * (not best.rough.measured)
                 (flips if angle_rad > config.flip_rad else tilts).append(
                     Alternative(score, edge_lead, prior_lead)
                 )
+        rough = best.rough if best.rough.measured else next(iter(prediction.hypotheses), best.rough)
         return Evidence(
             size_px=frame.camera.focal_px * bundle.diameter_m / range_m,
             size_rad=2 * math.atan2(bundle.diameter_m / 2, range_m),
@@ -80,7 +82,7 @@ class Confidence:
             correction_rad=best.rough.pose.angle_to(best.pose),
             prior_cost=best.prior_cost,
             prior_share=best.prior_share,
-            rough_attitude_sigma=attitude_sigma_rad(best.rough.covariance),
+            rough_attitude_sigma=attitude_sigma_rad(rough.covariance),
             mesh_error=best.mesh_error_m / bundle.manifest.mesh_tolerance_m,
             attitude_sigma=attitude_sigma_rad(covariance),
             position_sigma=position_sigma_m(covariance) / range_m,
@@ -88,7 +90,7 @@ class Confidence:
             tilt=max(tilts, key=self._model.threat, default=Alternative()),
         )
 
-    def judge(self, frame: Frame, fit: Fit, evidence: Evidence, forecast: Forecast | None) -> Verdict:
+    def judge(self, frame: Frame, fit: Fit, evidence: Evidence, forecast: Forecast | None) -> Result:
         assessment = self._model.assess(evidence, self._bundle.manifest.calibration.confidence_offset)
         rates_known, least = (
             forecast is not None and forecast.rates is not None,
@@ -96,10 +98,8 @@ class Confidence:
         )
         estimate = self._measurement(frame.camera, fit, evidence, assessment, rates_known)
         if estimate.confidence >= least and np.isfinite(estimate.covariance).all():
-            return Verdict(estimate, evidence)
-        return Verdict(
-            rejection(estimate, evidence, assessment.weakest, least, self._config.reasons), evidence
-        )
+            return estimate
+        return rejection(estimate, evidence, assessment.weakest, least, self._config.reasons)
 
     def _prior_log_odds(self, pose: Pose, prior: Prior | None) -> float:
         """Nothing within the prior's 95% region, and never so much as to overrule a clear image."""

@@ -128,7 +128,7 @@ class EdgeConfig(NamedTuple):
 
     # A segment is at most this many of the model's samples, and this long.
     segment_samples: int = 10
-    segment_px: float = 48.0
+    segment_px: float = 30.0
     # It is sampled along at most this many normals.
     profiles: int = 8
     min_segments: int = 8
@@ -158,6 +158,18 @@ class RefinementConfig(NamedTuple):
     fine_starts: int = 4
     tracking_starts: int = 4
     annealing_rounds: int = 7
+    # One search reaches about half this turn. A rough pose that is less sure is also tried on a grid of
+    # attitudes this far apart, out to this many σ, and the best few go on to the fine scale.
+    grid_rad: float = radians(8)
+    grid_sigmas: float = 3.0
+    max_grid_poses: int = 10
+    grid_finalists: int = 2
+    # More tries find more chance fits. So the grid needs this correspondence score, and must win by this much.
+    grid_score: float = 0.8
+    grid_log_odds: float = 3.0
+    # The kernel's scale, in tolerances of the mesh: while searching, and at least in the last step.
+    search_kernel: float = 0.6
+    final_kernel: float = 0.25
     # Minima that are this far behind the best, in log odds, are dropped.
     dropped_log_odds: float = 10.0
     # The coarse scale is skipped if the outline lies within this share of its size from the track's.
@@ -172,6 +184,8 @@ class RefinementConfig(NamedTuple):
     flip_rad: float = radians(50)
     # The most, in log odds, that the user's prior counts against a hypothesis.
     prior_log_odds: float = 5.0
+    # What the track's own fit is favoured by, for the frames that have led up to it.
+    track_log_odds: float = 2.0
     # The log odds, and the share of the best branch's, by which the edges must rule out a declared symmetry.
     ruled_out_log_odds: float = 5.0
     ruled_out_share: float = 0.06
@@ -184,6 +198,12 @@ class CovarianceConfig(NamedTuple):
     mesh_correlation: float = 0.2
     # No fit is taken to prove the mesh better than this share of its tolerance.
     best_mesh: float = 0.1
+    # The pose and wrong matches absorb most of a mesh's error. So the scatter that is left is multiplied by
+    # the first, up to the second as a share of the tolerance.
+    absorbed: float = 3.0
+    usual_mesh: float = 0.85
+    # Edges that span less than this share of the model say little of its error.
+    whole_span: float = 0.7
     # The least scatter that a fit can tell from none.
     resolved_px: float = 0.22
     # The share of a segment's image error that its whole edge has in common.
@@ -199,11 +219,17 @@ class TrackConfig(NamedTuple):
     max_gap_s: float = 2.0
     # Rates are measured over this long.
     rate_window_s: float = 0.5
-    # Between checks by the network, edges alone carry the track while they keep this share of their log odds.
+    # Edges alone carry the track while they keep this share of their recent log odds. The network checks it
+    # this often, and spares a second fit if its own pose is this near.
     check_every_s: float = 0.25
-    min_edge_share: float = 0.75
-    min_edge_log_odds: float = 18.0
-    max_edge_sigma_rad: float = radians(1.0)
+    agreeing_rad: float = radians(4)
+    min_edge_share: float = 0.5
+    min_edge_log_odds: float = 5.0
+    max_edge_sigma_rad: float = radians(3.0)
+    # The network is a poor judge of a part. With less than the first share of the target in the frame, it
+    # cannot end a track unless it has a better pose. With less than the second, it is not asked.
+    min_veto_view: float = 0.98
+    min_checked_view: float = 0.85
     # The 1σ error of a prediction, across as a share of the diameter, and along as a share of the range.
     sigma_rad: float = radians(1.0)
     sigma_across: float = 0.005

@@ -122,6 +122,10 @@ def mesh_error_px(
     # About seven in ten of a Gaussian's draws lie within 1σ. The pose absorbs part of a mesh's error.
     scatter_px = 1.2 * math.sqrt(max(excess[order[np.searchsorted(running, 0.7 * running[-1])]], 0))
     shown = tolerance_px**2 / (tolerance_px**2 + config.resolved_px**2)
+    # A part of the target may be displaced as a whole, however well it fits.
+    span = np.ptp(edges.points[segments.sample], axis=0).max() / edges.extent_m.max()
+    shown *= min(span / config.whole_span, 1) ** 4
+    scatter_px = max(scatter_px, min(config.absorbed * scatter_px, config.usual_mesh * tolerance_px))
     measured_px = math.hypot(scatter_px, config.best_mesh * tolerance_px)
     return math.sqrt(shown * measured_px**2 + (1 - shown) * tolerance_px**2)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
@@ -18,7 +19,9 @@ from satpose_ros.estimation.far_range.bearings import FarRange
 from satpose_ros.estimation.hypotheses import HypothesisFitter, TrackPrediction
 from satpose_ros.estimation.input_checks import InputChecks, checked_prior
 from satpose_ros.estimation.mirror_check import MirrorCheck
+from satpose_ros.estimation.pose_network import Prediction
 from satpose_ros.estimation.reasons import with_bearing
+from satpose_ros.estimation.refinement import Fit
 from satpose_ros.estimation.regions import Region, Regions
 from satpose_ros.estimation.regression import RegressionNetwork
 from satpose_ros.estimation.results import Estimate, Frame, Prior, Rejection, Result, Status
@@ -37,6 +40,16 @@ def networks_of(bundle: Bundle) -> list[tuple[Graph, Shape]]:
     """Each network at each size that it runs at."""
     crop = (1, 2, bundle.manifest.crop_px, bundle.manifest.crop_px)
     return [(bundle.detector, SEARCH_SHAPE), (bundle.detector, CLOSE_SHAPE), (bundle.pose, crop)]
+
+
+class _Case(NamedTuple):
+    """What one region is examined with."""
+
+    frame: Frame
+    forecast: Forecast | None
+    prior: Prior | None
+    budget: Budget
+    trace: Trace
 
 
 class Estimator:
@@ -130,54 +143,63 @@ class Estimator:
         return self._search(frame, None, prior, Trace())
 
     def _search(self, frame: Frame, forecast: Forecast | None, prior: Prior | None, trace: Trace) -> Verdict:
-        config = self._config.regions
+        config, held = self._config.regions, None
         budget = Budget(config.max_forward_passes, config.max_fits)
         rejected = [Verdict(Rejection(Status.NO_TARGET, "nothing in the frame looks like the target"))]
         for region in self._regions(frame, forecast, prior, budget, trace):
             # A wrong track or prior must not use up what the detector's boxes need.
             own = budget if region.detection else Budget(config.guided_forward_passes, config.max_fits)
-            verdict = self._examine(frame, region, forecast, prior, own, trace)
+            verdict = self._examine(_Case(frame, forecast, prior, own, trace), region, held and held.fit)
             if region.kind == "edges":
                 if forecast and self._track.edges_hold(forecast, verdict):
-                    return verdict
-            elif isinstance(verdict.result, Estimate):
+                    if not forecast.due:
+                        return verdict
+                    held = verdict
+                continue
+            if isinstance(verdict.result, Estimate):
                 return verdict
-            else:
-                rejected.append(with_bearing(frame.camera, verdict, region.detection, self._config.reasons))
+            if held and held.evidence and held.evidence.in_view < self._config.track.min_veto_view:
+                return held
+            rejected.append(with_bearing(frame.camera, verdict, region.detection, self._config.reasons))
             # Once a region is known to hold the target, no other is worth a look.
-            evidence = None if region.kind == "edges" else verdict.evidence
-            found = evidence and evidence.shape_score > (
-                config.held_score if region.expected else self._config.reasons.seen_score
-            )
+            enough = config.held_score if region.expected else self._config.reasons.seen_score
+            found = verdict.evidence and verdict.evidence.shape_score > enough
             if found or min(budget.forward_passes, budget.fits) <= 0:
                 break
         return max(rejected, key=Verdict.promise)
 
-    def _examine(
-        self,
-        frame: Frame,
-        region: Region,
-        forecast: Forecast | None,
-        prior: Prior | None,
-        budget: Budget,
-        trace: Trace,
-    ) -> Verdict:
-        carried = forecast.checked if forecast and region.kind == "edges" else None
+    def _examine(self, case: _Case, region: Region, held: Fit | None) -> Verdict:
+        """A fit that edges alone have `held` competes with the network's, and is enough if they agree."""
+        frame, forecast, _, budget, trace = case
         with trace.timing("match"):
-            prediction = (
-                TrackPrediction.of(forecast)
-                if forecast and carried
-                else self._network.predict(frame, region, budget)
-            )
-        if prediction.hypotheses and not carried:
-            trace.note(prediction.best_score, prediction.hypotheses[0].pose)
+            if forecast and region.kind == "edges":
+                prediction: Prediction = TrackPrediction.of(forecast)
+            elif (prediction := self._network.predict(frame, region, budget)).hypotheses:
+                trace.note(prediction.best_score, prediction.hypotheses[0].pose)
+        fits = [replace(held, score=prediction.score(held.pose))] if held and region.kind == "track" else []
+        agreeing_rad, angle = self._config.track.agreeing_rad, self.bundle.symmetry.angle_between
+        if (
+            fits
+            and prediction.hypotheses
+            and angle(prediction.hypotheses[0].pose, fits[0].pose) < agreeing_rad
+        ):
+            verdict = self._judge(case, prediction, fits)
+            if isinstance(verdict.result, Estimate):
+                return verdict
         with trace.timing("refine"):
-            fits = self._confidence.ranked(self._fitter.fit(frame, prediction, forecast, budget), prior)
-            if not fits:
-                return Verdict(Rejection(Status.POOR_FIT, "no pose of the target fits what is in the region"))
+            fits += self._fitter.fit(frame, prediction, forecast, budget)
+        if not fits:
+            return Verdict(Rejection(Status.POOR_FIT, "no pose of the target fits what is in the region"))
+        return self._judge(case, prediction, fits)
+
+    def _judge(self, case: _Case, prediction: Prediction, fits: list[Fit]) -> Verdict:
+        frame, forecast, prior, _, trace = case
+        with trace.timing("refine"):
+            fits = self._confidence.ranked(fits, prior)
             fits[0], branches = self._fitter.open_branches(frame, fits[0])
         evidence = self._confidence.evidence(frame, prediction, fits, prior)
-        verdict = self._confidence.judge(
-            frame, fits[0], evidence.carrying(carried) if carried else evidence, forecast
+        if isinstance(prediction, TrackPrediction) and forecast and forecast.checked:
+            evidence = evidence.carrying(forecast.checked)
+        return Verdict(
+            self._confidence.judge(frame, fits[0], evidence, forecast), evidence, branches, fits[0]
         )
-        return replace(verdict, branches=branches)

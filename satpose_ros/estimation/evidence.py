@@ -1,10 +1,13 @@
 """What is known for and against one pose."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from satpose_ros.estimation.results import Result, best_guess
 from satpose_ros.geometry.pose import Pose
+
+if TYPE_CHECKING:
+    from satpose_ros.estimation.refinement import Fit
 
 
 class Alternative(NamedTuple):
@@ -54,9 +57,6 @@ class Evidence:
         return replace(
             self,
             shape_score=checked.shape_score,
-            correction_rad=checked.correction_rad,
-            prior_cost=checked.prior_cost,
-            prior_share=checked.prior_share,
             rough_attitude_sigma=checked.rough_attitude_sigma,
             flip=checked.flip,
             tilt=checked.tilt,
@@ -70,6 +70,7 @@ class Verdict:
     result: Result
     evidence: Evidence | None = None
     branches: list[Pose] = field(default_factory=list)
+    fit: "Fit | None" = None
 
     def promise(self) -> tuple[bool, float]:
         """Of several rejections, the one with the most of this tells the user most."""

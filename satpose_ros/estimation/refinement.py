@@ -3,7 +3,8 @@
 import math
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
+from itertools import product
 
 import numpy as np
 
@@ -13,14 +14,16 @@ from satpose_ros.estimation.edge_fit import align, find_minima, matches_at
 from satpose_ros.estimation.edge_search import Peaks, Segments, search_edges
 from satpose_ros.estimation.pose_network import Hypothesis, Score
 from satpose_ros.estimation.results import Frame, JointAngle
+from satpose_ros.geometry.covariance import shift_covariance
 from satpose_ros.geometry.edges import EdgeModel
-from satpose_ros.geometry.pose import Pose, unit
+from satpose_ros.geometry.pose import Pose, skew, unit
 from satpose_ros.runtime.bundle import Bundle
 
 # The same draws in every frame, so that one image always gives one pose.
 _DRAWS = np.vstack([np.zeros(6), np.random.default_rng(0).normal(size=(255, 6))])
 # What is left of the information of a pose that was not measured: just enough to keep the solve regular.
 _UNMEASURED = 1e-3
+_GRID = np.array([node for node in product(range(-3, 4), repeat=3) if any(node)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +69,17 @@ class _Minima:
 
 @dataclass(frozen=True, eq=False)
 class _Problem:
-    """One rough pose in one frame. `size_rad` is the angle that the target spans there."""
+    """One rough pose in one frame. `size_rad` is the angle that the target spans there.
+
+    One that was moved onto a grid has paid `cost` for that, in log odds.
+    """
 
     frame: Frame
     rough: Pose
     information: np.ndarray
     size_rad: float
     shutter: Shutter | None
+    cost: float = 0.0
 
     def prior(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         """The step from `pose` back to the rough one, and the normal equations that pull toward it."""
@@ -111,7 +118,7 @@ class Refiner:
             )
             minima = self._search(problem, rough.pose, starts, config.fine_px)
         else:
-            minima = self._coarse_to_fine(problem, rough.searches)
+            problem, minima = self._coarse_to_fine(problem, rough)
         if not rough.measured:
             problem = replace(problem, information=_UNMEASURED * problem.information)
         return self._polish(problem, minima, rough) if minima else None
@@ -140,20 +147,48 @@ class Refiner:
         values, vectors = np.linalg.eigh(problem.information)
         return sigmas * _DRAWS[:count] @ ((vectors / np.sqrt(np.maximum(values, 1e-9))) @ vectors.T)
 
-    def _coarse_to_fine(self, problem: _Problem, searches: int) -> _Minima | None:
+    def _grid(self, problem: _Problem) -> list[_Problem]:
+        """Other attitudes that the rough pose's errors allow. A face seen square-on leaves its tilt open."""
+        config, covariance = self._config, np.linalg.inv(problem.information)
+        variances, axes = np.linalg.eigh(covariance[3:, 3:])
+        turns = config.grid_rad * _GRID
+        costs = (turns**2 / variances).sum(axis=1) / 2
+        likely = np.argsort(costs)[: min((2 * costs < config.grid_sigmas**2).sum(), config.max_grid_poses)]
+        problems = []
+        for step, cost in zip(
+            turns[likely] / variances @ axes.T @ covariance[3:], costs[likely], strict=True
+        ):
+            # What the network saw stays in place, so the target's origin goes round an arc.
+            step[:3] += skew(step[3:]) @ step[:3] / 2
+            information = np.linalg.inv(shift_covariance(step[:3], covariance))
+            problems.append(
+                replace(problem, rough=problem.rough.moved(step), information=information, cost=cost)
+            )
+        return problems
+
+    def _coarse_to_fine(self, problem: _Problem, rough: Hypothesis) -> tuple[_Problem, _Minima | None]:
         """Each search starts about the best minimum of the last one, and from its other minima.
 
         A pose that asks for several searches gets more starts, and all but the last at the smallest scale.
         """
-        config, spread = self._config, self._draw(problem, searches * self._config.coarse_starts, 1.0)
+        config, searches = self._config, rough.searches
+        spread = self._draw(problem, searches * config.coarse_starts, 1.0)
         first_px, *later_px = [config.min_px] * (searches - 1) + [config.coarse_px]
-        minima = self._search(problem, problem.rough, 1.3 * spread, first_px)
+        found = [(problem, self._search(problem, problem.rough, 1.3 * spread, first_px))]
+        if rough.score.correspondence > config.grid_score:
+            few = 0.5 * spread[: config.fine_starts]
+            found += [(one, self._search(one, one.rough, few, first_px)) for one in self._grid(problem)]
+        shortfall = partial(_shortfall, config.grid_log_odds)
         fine = 0.6 * spread[: searches**2 * config.fine_starts], config.fine_px
         for starts, most_px in [*((0.8 * spread, one) for one in later_px), fine]:
-            minima = minima and self._search(
-                problem, minima.best, np.vstack([starts, minima.steps[1:]]), most_px
-            )
-        return minima
+            found = [
+                (
+                    one,
+                    minima and self._search(one, minima.best, np.vstack([starts, minima.steps[1:]]), most_px),
+                )
+                for one, minima in sorted(found, key=shortfall)[: config.grid_finalists]
+            ]
+        return min(found, key=shortfall)
 
     def _measure(
         self, problem: _Problem, pose: Pose, target_px: float, search_px: int
@@ -180,10 +215,10 @@ class Refiner:
         if not (found := self._measure(problem, pose, target_px, min(round(4 + 8 * size), config.search_px))):
             return None
         mean, prior = problem.prior(pose)
-        floor_px = math.hypot(0.3, 0.6 * self._tolerance_m * _px_per_m(found[0]))
+        floor_px = math.hypot(0.3, config.search_kernel * self._tolerance_m * _px_per_m(found[0]))
         scales_px = np.hypot(floor_px, size * _annealing(len(starts), config.annealing_rounds))
         steps, log_odds = find_minima(*found, prior, starts, scales_px, self._all.edges)
-        log_odds -= ((steps - mean) @ problem.information * (steps - mean)).sum(axis=1) / 2
+        log_odds -= ((steps - mean) @ problem.information * (steps - mean)).sum(axis=1) / 2 + problem.cost
         order = np.argsort(-log_odds)[: (log_odds > log_odds.max() - config.dropped_log_odds).sum()]
         if not len(order):
             return None
@@ -205,7 +240,10 @@ class Refiner:
             return None
         segments, (mean, prior) = found[0], problem.prior(pose)
         tolerance_px = self._tolerance_m * _px_per_m(segments)
-        scales_px = math.hypot(0.4, 0.8 * tolerance_px), math.hypot(0.15, 0.1 * tolerance_px)
+        scales_px = (
+            math.hypot(0.4, 0.8 * tolerance_px),
+            math.hypot(0.15, self._config.final_kernel * tolerance_px),
+        )
         step, scale_px, matches = align(*found, prior, *scales_px, config.edges)
         loosely = matches_at(*found, step, math.hypot(0.5, 1.3 * tolerance_px), config.edges)
         error_px = mesh_error_px(segments, loosely, step, edges, tolerance_px, config.covariance)
@@ -224,9 +262,14 @@ class Refiner:
             quality=float(minima.log_odds[0] / (clear.sum() + 10)),
             support=float(matches[1] @ segments.length_px / segments.length_px.sum()),
             mesh_error_m=mesh_error_m,
-            prior_cost=float(mean @ prior[:, 6]) / 2,
+            prior_cost=float(mean @ prior[:, 6]) / 2 + problem.cost,
             prior_share=solution.prior_share,
         )
+
+
+def _shortfall(margin: float, found: tuple[_Problem, _Minima | None]) -> float:
+    problem, minima = found
+    return margin * (problem.cost > 0) - float(minima.log_odds[0]) if minima else math.inf
 
 
 def _px_per_m(segments: Segments) -> float:

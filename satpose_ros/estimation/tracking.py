@@ -21,13 +21,16 @@ MAX_GAP_S = TrackConfig().max_gap_s
 class Forecast:
     """Where the track expects the target. `rates` are those of `Pose.moved`'s step, if they are known.
 
-    `checked` is the evidence of the network's last check, for as long as edges alone may carry the track.
+    `checked` is the evidence of the network's surest check, for as long as edges alone may carry the track.
+    They have lately had `edge_log_odds`. The next check is `due`, or not.
     """
 
     pose: Pose
     covariance: np.ndarray
     rates: np.ndarray | None
     checked: Evidence | None
+    edge_log_odds: float
+    due: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,7 @@ class _Sample:
 
     stamp_s: float
     centred: Pose
+    evidence: Evidence
 
 
 class Track:
@@ -48,7 +52,8 @@ class Track:
     def reset(self) -> None:
         self._samples: deque[_Sample] = deque(maxlen=256)
         self._rates: np.ndarray | None = None
-        self._check: tuple[float, Evidence] | None = None
+        self._checked_s = 0.0
+        self._surest: tuple[float, Evidence] | None = None
         self._frame: Frame | None = None
         self._hidden = False
 
@@ -67,21 +72,31 @@ class Track:
             rates = np.concatenate(
                 [rates[:3] + skew(rates[3:]) @ (pose.position - centred.position), rates[3:]]
             )
-        check = self._check
-        fresh = check and stamp_s - check[0] < config.check_every_s and not self._hidden
-        checked = check[1] if check and fresh and check[1].edge_log_odds > config.min_edge_log_odds else None
-        return Forecast(pose, line_of_sight_covariance(pose, self._centre, *sigmas), rates, checked)
+        log_odds = min(samples[0].evidence.edge_log_odds, samples[-1].evidence.edge_log_odds)
+        surest = None if self._hidden or log_odds < config.min_edge_log_odds else self._surest
+        due = stamp_s - self._checked_s >= config.check_every_s
+        return Forecast(
+            pose,
+            line_of_sight_covariance(pose, self._centre, *sigmas),
+            rates,
+            surest[1] if surest else None,
+            log_odds,
+            due and samples[-1].evidence.in_view > config.min_checked_view,
+        )
 
     def edges_hold(self, forecast: Forecast, verdict: Verdict) -> bool:
-        """Whether a fit that no network has seen is as good as the last one that it did."""
-        config, checked, estimate, evidence = self._config, forecast.checked, verdict.result, verdict.evidence
+        """Whether a fit that no network has seen lies where the track expects, and is as good as of late."""
+        config, estimate, evidence = self._config, verdict.result, verdict.evidence
         return (
             isinstance(estimate, Estimate)
-            and checked is not None
             and evidence is not None
-            and evidence.edge_log_odds > config.min_edge_share * checked.edge_log_odds
-            and evidence.attitude_sigma < config.max_edge_sigma_rad
-            and estimate.pose.angle_to(forecast.pose) < 3 * config.sigma_rad
+            and evidence.edge_log_odds
+            > max(config.min_edge_share * forecast.edge_log_odds, config.min_edge_log_odds)
+            and (
+                evidence.attitude_sigma < config.max_edge_sigma_rad
+                or evidence.in_view <= config.min_checked_view
+            )
+            and estimate.pose.angle_to(forecast.pose) < 3 * config.sigma_rad + evidence.attitude_sigma
         )
 
     def is_intruder(
@@ -121,12 +136,15 @@ class Track:
             self.reset()
         if stamp_s is not None:
             samples, self._frame, self._hidden = self._samples, frame, False
-            samples.append(_Sample(stamp_s, Pose(pose.rotation, pose.apply(self._centre))))
+            samples.append(_Sample(stamp_s, Pose(pose.rotation, pose.apply(self._centre)), evidence))
             while len(samples) > 2 and stamp_s - samples[1].stamp_s >= self._config.rate_window_s:
                 samples.popleft()
             if (span_s := stamp_s - samples[0].stamp_s) > 0:
                 self._rates = samples[0].centred.step_to(samples[-1].centred) / span_s
-            self._check = (stamp_s, evidence) if checked else self._check
+            if checked:
+                self._checked_s = stamp_s
+                if not self._surest or estimate.confidence >= self._surest[0]:
+                    self._surest = estimate.confidence, evidence
         return replace(estimate, track_id=self._id)
 
     def _continues(self, stamp_s: float, forecast: Forecast, pose: Pose) -> bool:

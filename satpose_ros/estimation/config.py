@@ -156,7 +156,6 @@ class RefinementConfig(NamedTuple):
     search_px: int = 14
     coarse_starts: int = 16
     fine_starts: int = 4
-    tracking_starts: int = 4
     annealing_rounds: int = 7
     # One search reaches about half this turn. A rough pose that is less sure is also tried on a grid of
     # attitudes this far apart, out to this many σ, and the best few go on to the fine scale.
@@ -164,12 +163,16 @@ class RefinementConfig(NamedTuple):
     grid_sigmas: float = 3.0
     max_grid_poses: int = 10
     grid_finalists: int = 2
-    # More tries find more chance fits. So the grid needs this correspondence score, and must win by this much.
+    # More tries find more chance fits. So the grid needs this score, and must win by this much.
     grid_score: float = 0.8
     grid_log_odds: float = 3.0
     # The kernel's scale, in tolerances of the mesh: while searching, and at least in the last step.
     search_kernel: float = 0.6
     final_kernel: float = 0.25
+    # A fit from the track's pose alone meets no other minima. Under this quality there are some, and its
+    # covariance grows by up to this factor.
+    poor_quality: float = 0.08
+    max_poor_inflation: float = 5.0
     # Minima that are this far behind the best, in log odds, are dropped.
     dropped_log_odds: float = 10.0
     # The coarse scale is skipped if the outline lies within this share of its size from the track's.
@@ -217,14 +220,16 @@ class CovarianceConfig(NamedTuple):
 
 class TrackConfig(NamedTuple):
     max_gap_s: float = 2.0
-    # Rates are measured over this long.
-    rate_window_s: float = 0.5
+    # The rates wander by this much (1σ) in a second. The second is in diameters a second.
+    rate_walk_rad_s: float = radians(0.7)
+    speed_walk: float = 0.03
     # Edges alone carry the track while they keep this share of their recent log odds. The network checks it
     # this often, and spares a second fit if its own pose is this near.
     check_every_s: float = 0.25
     agreeing_rad: float = radians(4)
     min_edge_share: float = 0.5
     min_edge_log_odds: float = 5.0
+    edge_memory_s: float = 0.5
     max_edge_sigma_rad: float = radians(3.0)
     # The network is a poor judge of a part. With less than the first share of the target in the frame, it
     # cannot end a track unless it has a better pose. With less than the second, it is not asked.

@@ -119,8 +119,8 @@ class Estimator:
         forecast = self._track.forecast(frame.stamp_s)
         verdict = self._search(frame, forecast if self._tracking else None, prior, self.trace)
         result = self._mirrored(frame, verdict) or verdict.result
-        self.trace.evidence = evidence = verdict.evidence
-        if not (isinstance(result, Estimate) and evidence):
+        self.trace.evidence = verdict.evidence
+        if not isinstance(result, Estimate):
             return result
         if (
             forecast
@@ -135,9 +135,7 @@ class Estimator:
             result = self._branches.keep(result, verdict.branches, frame.stamp_s, prior and prior.pose)
         if self._fitter.joints:
             result = self._fitter.joints.accept(frame, fitted, result)
-        return self._track.update(
-            frame, forecast, result, evidence, checked=self.trace.rough_pose is not None
-        )
+        return self._track.update(frame, forecast, result, verdict, checked=self.trace.rough_pose is not None)
 
     def _search_afresh(self, frame: Frame, prior: Prior | None = None) -> Verdict:
         return self._search(frame, None, prior, Trace())

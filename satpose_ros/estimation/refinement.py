@@ -113,9 +113,12 @@ class Refiner:
         """
         config, problem = self._config, self._problem(frame, rough, shutter)
         if tracked and (not rough.measured or self._apart(rough.pose, tracked) < config.near_track):
-            starts = np.vstack(
-                [self._draw(problem, config.tracking_starts, 1.0), rough.pose.step_to(tracked)]
-            )
+            # More starts about the track would let it hop from one chance minimum to the next.
+            starts = _DRAWS[:1]
+            if rough.measured:
+                starts = np.vstack(
+                    [self._draw(problem, config.fine_starts, 1.0), rough.pose.step_to(tracked)]
+                )
             minima = self._search(problem, rough.pose, starts, config.fine_px)
         else:
             problem, minima = self._coarse_to_fine(problem, rough)
@@ -251,15 +254,16 @@ class Refiner:
         solution = solve_correlated(
             segments, matches, scale_px, prior, edges, pose, mesh_error_m, config.covariance
         )
-        clear = found[1].share.sum(axis=0) * segments.weight
+        quality = float(minima.log_odds[0] / (found[1].share.sum(axis=0) @ segments.weight + 10))
+        poorness = 0 if rough.measured else self._config.poor_quality / max(quality, 1e-3)
         return Fit(
             pose.moved(solution.step),
             rough,
             solution.from_image + mode_spread(minima.steps, minima.log_odds, config.covariance),
-            solution.from_mesh,
+            solution.from_mesh * min(1 + poorness**4, self._config.max_poor_inflation),
             rough.score,
             log_odds=float(minima.log_odds[0]),
-            quality=float(minima.log_odds[0] / (clear.sum() + 10)),
+            quality=quality,
             support=float(matches[1] @ segments.length_px / segments.length_px.sum()),
             mesh_error_m=mesh_error_m,
             prior_cost=float(mean @ prior[:, 6]) / 2 + problem.cost,

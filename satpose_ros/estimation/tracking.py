@@ -1,7 +1,6 @@
 """What carries over between frames. It says where to look, and is never blended into a pose."""
 
 import math
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,8 +8,9 @@ import numpy as np
 
 from satpose_ros.estimation.config import Config, TrackConfig
 from satpose_ros.estimation.evidence import Evidence, Verdict
+from satpose_ros.estimation.motion import Motion
 from satpose_ros.estimation.results import Estimate, Frame, Prior, Result, best_guess
-from satpose_ros.geometry.covariance import line_of_sight_covariance
+from satpose_ros.geometry.covariance import line_of_sight_covariance, shift_covariance
 from satpose_ros.geometry.pose import Pose, skew
 from satpose_ros.runtime.bundle import Bundle
 
@@ -33,15 +33,6 @@ class Forecast:
     due: bool
 
 
-@dataclass(frozen=True, eq=False)
-class _Sample:
-    """`centred` has its origin at the middle of the target, whose path is the smoothest."""
-
-    stamp_s: float
-    centred: Pose
-    evidence: Evidence
-
-
 class Track:
     def __init__(self, bundle: Bundle, config: Config) -> None:
         self._config, self._alternative_rad = config.track, config.refinement.alternative_rad
@@ -50,38 +41,34 @@ class Track:
         self.reset()
 
     def reset(self) -> None:
-        self._samples: deque[_Sample] = deque(maxlen=256)
-        self._rates: np.ndarray | None = None
-        self._checked_s = 0.0
+        self._motion: Motion | None = None
+        self._edge_log_odds, self._in_view, self._checked_s = 0.0, 1.0, 0.0
         self._surest: tuple[float, Evidence] | None = None
         self._frame: Frame | None = None
         self._hidden = False
 
     def forecast(self, stamp_s: float | None) -> Forecast | None:
         """None for a still, or when time has jumped either way."""
-        config, samples = self._config, self._samples
+        config, motion = self._config, self._motion
         patience_s = config.occlusion_s if self._hidden else config.max_gap_s
-        if stamp_s is None or not samples or not 0 <= (gap_s := stamp_s - samples[-1].stamp_s) <= patience_s:
+        if stamp_s is None or motion is None or not 0 <= stamp_s - motion.stamp_s <= patience_s:
             self.reset()
             return None
-        rates, centred = self._rates, samples[-1].centred
-        centred = centred if rates is None else centred.moved(gap_s * rates)
+        rates, centred = motion.rates, motion.at(stamp_s)
         pose = Pose(centred.rotation, centred.apply(-self._centre))
         sigmas = config.sigma_across * self._diameter_m, config.sigma_range, config.sigma_rad
         if rates is not None:
             rates = np.concatenate(
                 [rates[:3] + skew(rates[3:]) @ (pose.position - centred.position), rates[3:]]
             )
-        log_odds = min(samples[0].evidence.edge_log_odds, samples[-1].evidence.edge_log_odds)
-        surest = None if self._hidden or log_odds < config.min_edge_log_odds else self._surest
-        due = stamp_s - self._checked_s >= config.check_every_s
+        surest = None if self._hidden or self._edge_log_odds < config.min_edge_log_odds else self._surest
         return Forecast(
             pose,
             line_of_sight_covariance(pose, self._centre, *sigmas),
             rates,
             surest[1] if surest else None,
-            log_odds,
-            due and samples[-1].evidence.in_view > config.min_checked_view,
+            self._edge_log_odds,
+            stamp_s - self._checked_s >= config.check_every_s and self._in_view > config.min_checked_view,
         )
 
     def edges_hold(self, forecast: Forecast, verdict: Verdict) -> bool:
@@ -109,7 +96,7 @@ class Track:
         tracked, other = forecast.pose.apply(self._centre), estimate.pose.apply(self._centre)
         far_m, near_m = math.hypot(*tracked), math.hypot(*other)
         apart_m = max(self._diameter_m, self._config.gate_range * far_m)
-        if self._rates is None or self._frame is None or math.dist(tracked, other) < apart_m:
+        if forecast.rates is None or self._frame is None or math.dist(tracked, other) < apart_m:
             return False
         if not self._hidden:
             earlier = best_guess(search(self._frame, Prior(estimate.pose, estimate.covariance)))
@@ -121,26 +108,27 @@ class Track:
         return True
 
     def update(
-        self,
-        frame: Frame,
-        forecast: Forecast | None,
-        estimate: Estimate,
-        evidence: Evidence,
-        checked: bool,
+        self, frame: Frame, forecast: Forecast | None, estimate: Estimate, verdict: Verdict, checked: bool
     ) -> Estimate:
         """Give the estimate its track's number. It was `checked` if the network saw this frame."""
-        stamp_s = frame.stamp_s
+        stamp_s, fit, evidence = frame.stamp_s, verdict.fit, verdict.evidence
+        assert fit is not None and evidence is not None
         pose = self._symmetry.nearest(estimate.pose, forecast.pose.rotation) if forecast else estimate.pose
         if stamp_s is None or not (forecast and self._continues(stamp_s, forecast, pose)):
             self._id += 1
             self.reset()
         if stamp_s is not None:
-            samples, self._frame, self._hidden = self._samples, frame, False
-            samples.append(_Sample(stamp_s, Pose(pose.rotation, pose.apply(self._centre)), evidence))
-            while len(samples) > 2 and stamp_s - samples[1].stamp_s >= self._config.rate_window_s:
-                samples.popleft()
-            if (span_s := stamp_s - samples[0].stamp_s) > 0:
-                self._rates = samples[0].centred.step_to(samples[-1].centred) / span_s
+            self._frame, self._hidden, self._in_view = frame, False, evidence.in_view
+            centred = Pose(pose.rotation, pose.apply(self._centre))
+            spread = shift_covariance(fit.pose.rotation @ self._centre, fit.from_image + fit.from_mesh)
+            kept = (
+                math.exp((self._motion.stamp_s - stamp_s) / self._config.edge_memory_s) if self._motion else 0
+            )
+            self._edge_log_odds = kept * self._edge_log_odds + (1 - kept) * evidence.edge_log_odds
+            if self._motion:
+                self._motion.update(stamp_s, centred, spread)
+            else:
+                self._motion = Motion(stamp_s, centred, spread, self._diameter_m, self._config)
             if checked:
                 self._checked_s = stamp_s
                 if not self._surest or estimate.confidence >= self._surest[0]:
@@ -149,10 +137,9 @@ class Track:
 
     def _continues(self, stamp_s: float, forecast: Forecast, pose: Pose) -> bool:
         config, expected = self._config, forecast.pose.apply(self._centre)
+        assert self._motion is not None
         # Measured rates leave far less room than unknown ones.
-        drift_s = (
-            (stamp_s - self._samples[-1].stamp_s) * 2 * (1 if self._rates is None else config.rate_error)
-        )
+        drift_s = (stamp_s - self._motion.stamp_s) * 2 * (1 if forecast.rates is None else config.rate_error)
         range_m, moved = math.hypot(*expected), pose.apply(self._centre) - expected
         along_m, drift_m = (
             float(moved @ expected) / range_m,

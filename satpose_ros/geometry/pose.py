@@ -50,8 +50,16 @@ class Pose:
     @property
     def quaternion(self) -> np.ndarray:
         """Hamilton, x y z w, with w never negative."""
-        xyzw: np.ndarray = Rotation.from_matrix(self.rotation).as_quat()
-        return xyzw if xyzw[3] >= 0 else -xyzw
+        # Shepperd's method, since SciPy's is slow for one matrix. Each row is a multiple of the quaternion.
+        (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = self.rotation.tolist()
+        rows = (
+            (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+            (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+            (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+            (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+        )
+        best = rows[max(range(4), key=lambda k: rows[k][k])]
+        return np.divide(best, math.hypot(*best) * (-1 if best[3] < 0 else 1))
 
     @property
     def matrix(self) -> np.ndarray:

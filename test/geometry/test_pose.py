@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from satpose_ros.geometry.covariance import invert_covariance, rotate_covariance
 from satpose_ros.geometry.pose import Pose, random_rotation, turn_z_toward, unit
@@ -12,6 +13,15 @@ def rng(request):
 
 def random_pose(rng):
     return Pose(random_rotation(rng), rng.normal(size=3) + np.array([0, 0, 9]))
+
+
+def test_quaternions_are_scipys_even_at_half_turns():
+    half_turns = np.pi * np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.6, 0, -0.8]])
+    for vector in [np.zeros(3), *half_turns, *np.random.default_rng(0).normal(0, 2, (50, 3))]:
+        turn = Rotation.from_rotvec(vector)
+        quaternion = Pose(turn.as_matrix(), np.zeros(3)).quaternion
+        assert quaternion[3] >= 0
+        assert np.outer(quaternion, quaternion) == pytest.approx(np.outer(*[turn.as_quat()] * 2), abs=1e-14)
 
 
 def test_a_quaternion_is_hamilton_with_w_last():

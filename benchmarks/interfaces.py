@@ -116,6 +116,10 @@ class Inputs:
 
         if not (path := self._folder / f"bag_{count}").exists():
             write_bag(path, entries())
+        # Into the page cache, so that the disk does not set the pace.
+        with (path / f"{path.name}.mcap").open("rb") as file:
+            while file.read(2**22):
+                pass
         return path
 
     def video(self, count: int) -> Path:
@@ -164,7 +168,9 @@ COMMANDS: dict[str, tuple[str, int, Callable[[Inputs, int, Path], Run]]] = {
     "preview": (
         "faces",
         100_000,
-        lambda inputs, size, out: satpose("preview", inputs.mesh(size), "--output", out / "sheet.png"),
+        lambda inputs, size, out: satpose(
+            "preview", inputs.mesh(size), "--units", "m", "--output", out / "sheet.png"
+        ),
     ),
 }
 ROWS = ("startup", *COMMANDS, "node", "filter_node")
@@ -223,7 +229,7 @@ def filter_node_row(duration_s: float, pose_hz: int = 25) -> list[str]:
         for time_s, publisher, data in script:
             time.sleep(max(started + time_s - time.monotonic(), 0))
             publisher.publish(data)
-        share = (node.cpu_s(process) - used_s) / (time.monotonic() - started)
+        share = (node.cpu_s(process) - used_s) / duration_s
         rig.until_time(time.monotonic() + 0.3)
         peak_mb = node.peak_mb(Path(f"/proc/{process.pid}/status").read_text())
     rig.destroy_node()

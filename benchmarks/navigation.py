@@ -1,16 +1,23 @@
-"""The filter on synthetic poses whose errors persist: its consistency, and a coast through eclipse."""
+"""The filter on poses whose errors persist: its consistency, and a coast through eclipse.
+
+The case `rendered` takes its poses from the estimator, and the others make them with no images.
+"""
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import typer
 
+from satpose_ros import Estimate, Estimator
 from satpose_ros.navigation.consistency import Consistency, errors_and_sigmas
 from satpose_ros.navigation.navigator import Navigator
 from satpose_ros.navigation.settings import FilterSettings
 from satpose_ros.navigation.synthetic import Scenario, SyntheticFlight
 from satpose_ros.runtime.bundle import Bundle
+from satpose_ros.simulation.scenarios.rendezvous import Rendezvous
+from satpose_ros.simulation.scenarios.rendezvous_file import load_scenario
 
 WATCHED_S, ECLIPSE_S, SETTLING_S, IMU_HZ = 300, 60, 10, 50
 STILL = Scenario(WATCHED_S + ECLIPSE_S)
@@ -24,7 +31,7 @@ CASES = {
 }
 
 
-def fly(bundle: Bundle, case: str, seed: int, rate_hz: int) -> np.ndarray:
+def fly(case: str, bundle: Bundle, seed: int, rate_hz: int) -> np.ndarray:
     """Errors and sigmas (seconds, 2, 12), half way between two poses."""
     scenario, has_imu, stated = CASES[case]
     flight = SyntheticFlight(scenario, bundle.centre, seed)
@@ -45,11 +52,34 @@ def fly(bundle: Bundle, case: str, seed: int, rate_hz: int) -> np.ndarray:
     return np.array(rows)
 
 
-def main(seeds: int = 10, rate_hz: int = 2, cases: str = ",".join(CASES)) -> None:
+def fly_rendered(bundle: Bundle, seed: int, rate_hz: int) -> np.ndarray:
+    """The scenario `eclipse`, drawn out. Errors and sigmas (seconds, 2, 12), at the frames."""
+    camera = {"width": 640, "height": 400}
+    scenario = load_scenario("eclipse", seed=seed, duration_s=STILL.duration_s, eclipses=[], cameras=[camera])
+    flight, estimator = Rendezvous.of(scenario, bundle), Estimator(bundle, "cpu")
+    navigator, (view,) = Navigator(bundle, FilterSettings(max_coast_s=ECLIPSE_S + 1)), flight.cameras
+    rows, posed = [], 0
+    for second in range(1, WATCHED_S + ECLIPSE_S + 1):
+        for time_s, *reading in flight.imu(second - 1, second).tolist():
+            navigator.add_imu(time_s, reading[:3], reading[3:])
+        for time_s in second - np.arange(rate_hz * (second <= WATCHED_S))[::-1] / rate_hz:
+            result = estimator.estimate(view.image(time_s), view.camera, time_s, navigator.prior(time_s))
+            navigator.add_result(time_s, result)
+            posed += isinstance(result, Estimate)
+        if second > SETTLING_S:
+            solution = navigator.solution_at(second)
+            assert solution, f"no solution at {second} s"
+            rows.append(errors_and_sigmas(solution, view.truth(second), flight.motion.twist(second)))
+    print(f"seed {seed}: {posed} of {WATCHED_S * rate_hz} frames got a pose", flush=True)
+    return np.array(rows)
+
+
+def main(seeds: int = 10, rate_hz: int = 2, cases: str = ",".join([*CASES, "rendered"])) -> None:
     bundle = Bundle.load()
     for case in cases.split(","):
         started_s = time.process_time()
-        runs = np.array([fly(bundle, case, seed, rate_hz) for seed in range(seeds)])
+        flown = fly_rendered if case == "rendered" else partial(fly, case)
+        runs = np.array([flown(bundle, seed, rate_hz) for seed in range(seeds)])
         print(f"\n{case}, {seeds} seeds ({time.process_time() - started_s:.0f} s of CPU)")
         print(f"Watching. {Consistency.of(runs[:, :-ECLIPSE_S])}")
         print(f"In eclipse. {Consistency.of(runs[:, -ECLIPSE_S:])}")

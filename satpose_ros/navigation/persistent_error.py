@@ -87,7 +87,7 @@ def error_model(
     of_image, of_mesh = np.square(fresh[3:]).sum(), np.square(usual[3:]).sum()
     alike = np.clip(of_image / of_mesh, 1, 1 + _DOUBT_S / max(interval_s, 1e-3)) if of_mesh else 1
     white = alike * fresh @ fresh.T + (own - usual) @ (own - usual).T + _WHITE * own @ own.T
-    # A view that hardly changes misleads the fit in the same way each time, so the image's error can last too.
+    # A view that hardly changes misleads the fit in the same way each time, so the image's error lasts too.
     lasting = _factor(camera_from_target, covariance)
     lasting[:, 0] = own[:, 0]
     return ErrorModel(usual * np.sqrt(_RENEWING), lasting * np.sqrt(_LASTING), white)

@@ -26,6 +26,10 @@ def errors_and_sigmas(solution: Solution, true_pose: Pose, true_twist: np.ndarra
     )
 
 
+def _rounded(number: float) -> str:
+    return f"{number:.3g}" if number < 999 else f"{number:,.0f}"
+
+
 @dataclass(frozen=True, eq=False)
 class Consistency:
     """`within_3_sigma` is the share of moments at which all twelve errors are. The rest are by triple."""
@@ -46,7 +50,7 @@ class Consistency:
 
     def __str__(self) -> str:
         lines = [
-            f"  {name}: RMS error {scale * error:.3g} {symbol}, and σ {ratio:.1f} times that"
+            f"  {name}: RMS error {_rounded(scale * error)} {symbol}, and σ {ratio:.1f} times that"
             for (name, symbol, scale), error, ratio in zip(
                 _TRIPLES, self.rms_error, self.sigma_over_error, strict=True
             )

@@ -226,9 +226,9 @@ class Filter:
     ) -> tuple[Filter, ErrorModel]:
         """The filter with this source's bias states renewed for the change of view, and the error's model."""
         covariance, persistent = (along_sight(pose, one) for one in (covariance, persistent))
-        state, viewpoint, interval_s = self.state, self._viewpoint(mounting), np.inf
+        state, viewpoint, run_length = self.state, self._viewpoint(mounting), 1.0
         if source := self.sources.get(key):
-            interval_s = self.time_s - source.time_s
+            run_length = source.run_length(self.time_s)
             correlation = source.correlation(viewpoint, np.radians(self.settings.persistence_deg))
             known, mean = source.means_with(persistent, correlation)
             # A better idea of the error's size says nothing of its value: pose plus bias must stay as it is.
@@ -248,7 +248,7 @@ class Filter:
                 state.with_biases(),
                 Source(slice(size, size + BIASES), self.time_s, viewpoint, persistent),
             )
-        errors = error_model(pose, covariance, persistent, source.mean_covariance, interval_s)
+        errors = error_model(pose, covariance, persistent, source.mean_covariance, run_length)
         return replace(self, state=state, sources={**self.sources, key: source}), errors
 
     def _with_residual(

@@ -22,7 +22,7 @@ _WHITE = 0.05
 # The least weight of the newest covariance in the running mean.
 _LEAST_WEIGHT = 0.01
 # Where the edges fit ambiguously, the frames of about this long err together.
-_DOUBT_S = 1.0
+_DOUBT_S = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,10 @@ class Source:
         zoom = abs(np.log(np.linalg.norm(viewpoint) / np.linalg.norm(self.viewpoint)))
         return float(np.exp(-(turn + zoom) / persistence_rad))
 
+    def run_length(self, time_s: float) -> float:
+        """How many of its measurements may err alike, with one at that time."""
+        return max(min(1 + _DOUBT_S / max(time_s - self.time_s, 1e-3), self.count / 2), 1)
+
     def means_with(self, covariance: np.ndarray, correlation: float) -> tuple[np.ndarray, np.ndarray]:
         """The mean once it is better known, and then once it has followed the change of view as well."""
         excess = np.mean(np.diag(covariance) / (np.diag(self.mean_covariance) + 1e-30))
@@ -74,18 +78,18 @@ def error_model(
     covariance: np.ndarray,
     persistent: np.ndarray,
     mean: np.ndarray,
-    interval_s: float,
+    run_length: float,
 ) -> ErrorModel:
     """The three covariances have z along the line of sight. The model is in the camera's frame.
 
-    `interval_s` is the time since the source's last measurement.
+    `run_length` is as `Source` gives it.
     """
     own, usual, fresh = (
         _factor(camera_from_target, one) for one in (persistent, mean, covariance - persistent)
     )
     # The more the image's error outweighs the mesh's, the less of it is noise that the next frame redraws.
     of_image, of_mesh = np.square(fresh[3:]).sum(), np.square(usual[3:]).sum()
-    alike = np.clip(of_image / of_mesh, 1, 1 + _DOUBT_S / max(interval_s, 1e-3)) if of_mesh else 1
+    alike = np.clip((of_image / of_mesh) ** 2, 1, run_length) if of_mesh else 1
     white = alike * fresh @ fresh.T + (own - usual) @ (own - usual).T + _WHITE * own @ own.T
     # A view that hardly changes misleads the fit in the same way each time, so the image's error lasts too.
     lasting = _factor(camera_from_target, covariance)

@@ -101,6 +101,6 @@ class JointFitter:
             pose=fusion.pose,
             from_image=from_image,
             from_mesh=fusion.from_mesh[:6, :6] / inflation,
-            log_odds=body.log_odds + gain,
+            log_odds=body.log_odds + self._config.evidence_share * gain,
             joints=joints,
         )

@@ -77,7 +77,10 @@ class MovingPart:
                 minima.append(Minimum(angle_rad, pose, 0.0))
                 continue
             covariance, with_angle = self._prior(sighting.body, pose, step_rad / 2)
-            information, starts = np.linalg.inv(covariance), _DRAWS[: config.starts] @ _root(covariance)
+            information, starts = (
+                np.linalg.inv(covariance),
+                _DRAWS[: config.starts] @ np.linalg.cholesky(covariance).T,
+            )
             prior = np.column_stack([information, np.zeros(6)])
             steps, log_odds = find_minima(*found, prior, starts, scales_px, self._all.edges)
             log_odds -= (steps @ information * steps).sum(axis=1) / 2
@@ -147,8 +150,3 @@ class MovingPart:
         covariance = self._config.inflation * carried @ (body.from_image + body.from_mesh) @ carried.T
         covariance[:3, :3] += (self._config.slip * self._tolerance_m) ** 2 * np.eye(3)
         return covariance + sigma_rad**2 * np.outer(turn, turn), sigma_rad**2 * turn
-
-
-def _root(covariance: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh(covariance)
-    return vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T

@@ -55,7 +55,7 @@ class _Selection(_Entry):
 
 
 class _Joint(_Selection):
-    name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_./+-]{0,63}$")
+    name: str = Field(min_length=1, max_length=64)
     axis: Annotated[tuple[float, float, float], BeforeValidator(_axis)]
     point: _Point
     limits_deg: Annotated[tuple[float, float], BeforeValidator(_numbers)] | None = None

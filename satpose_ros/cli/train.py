@@ -133,7 +133,7 @@ def train(
     given = {"units": units, "size": size, "body-from-mesh": body_from_mesh, "mesh-tolerance": mesh_tolerance}
     given |= {
         "detector-width": detector_width,
-        "joints": joints and joints.name,
+        "joints": joints.name if joints else None,
         "data": "IMAGES" if data else None,
         "from": start and "PREVIOUS",
         "base": base and "BASE",

@@ -32,7 +32,7 @@ class JointConfig(NamedTuple):
     lead: float = 3.0
     lead_share: float = 0.1
     # A part with lower log odds than this is taken to be unseen.
-    min_log_odds: float = 3.0
+    min_log_odds: float = 4.0
     # A part that is free to turn fits many a wrong pose, so only this share of its log odds is evidence.
     evidence_share: float = 0.25
     # A track follows each angle from the last frame's, and sweeps the whole range this often.

@@ -92,7 +92,7 @@ class MovingPart:
 
     def settle(self, sighting: Sighting, minima: list[Minimum]) -> Posterior:
         """Refine a sweep's good minima, and weigh them all."""
-        config, modes, unrefined, covered = self._config, [], [], list[tuple[float, float]]()
+        config, modes, unrefined, covered = self._config, list[Mode](), [], list[tuple[float, float]]()
         least = config.refined_share * minima[0].log_odds - config.lead
         most = config.max_modes if minima[0].log_odds > config.min_log_odds / 2 else 1
         for one in minima:

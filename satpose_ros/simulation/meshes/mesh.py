@@ -96,7 +96,7 @@ class Mesh:
 
     @cached_property
     def part_names(self) -> list[str]:
-        groups = [] if self.group is None else np.unique(self.group)
+        groups: list[int] = [] if self.group is None else np.unique(self.group).tolist()
         return sorted({name for group in groups for name in self.group_names[group]})
 
     @cached_property

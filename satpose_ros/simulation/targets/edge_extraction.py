@@ -41,7 +41,7 @@ def edge_arrays(
     seen: Visibility, more: Callable[[float], bool] = lambda share: True
 ) -> dict[str, np.ndarray]:
     """As a bundle holds them. A part gets views while `more(the share of the parts that it completes)`."""
-    arrays, parts = {}, seen.parts or [seen]
+    arrays, parts = dict[str, np.ndarray](), seen.parts or [seen]
     for link, part in enumerate(parts):
         arrays |= extract_edges(part, partial(more, (link + 1) / len(parts))).to_arrays(link)
     return arrays

@@ -81,6 +81,8 @@ class Rig(Node):
             self._spinner.spin_once(timeout_sec=0.05)
 
     def until_time(self, moment: float) -> None:
+        # A rig that runs late must still hear the poses.
+        self._spinner.spin_once(timeout_sec=0)
         while (left_s := moment - time.monotonic()) > 0:
             self._spinner.spin_once(timeout_sec=left_s)
 
@@ -134,7 +136,7 @@ def pose_node(encoding: str = "mono8", tracking: bool = True) -> Iterator[tuple[
     ):
         try:
             rig.until(rig.is_connected)
-            rig.images.publish(rig.images.msg_type())
+            rig.images.publish(CompressedImage() if compressed else Image())
             rig.until(lambda: rig.statuses)
             yield rig, process, time.monotonic() - launched
         finally:
@@ -174,7 +176,7 @@ def throughput(rig: Rig, process: subprocess.Popen[bytes], stream: Stream) -> li
     messages = [serialised(one, stream.encoding, 0) for one in stream.images[: stream.frames]]
     info = serialize_message(camera_to_info(Header(), CAMERA))
     rig.begin(CAMERA)
-    started, used_s, sent_at = time.monotonic(), cpu_s(process), []
+    started, used_s, sent_at = time.monotonic(), cpu_s(process), list[float]()
     for index, shown in enumerate(to_and_fro(len(messages), stream.frames)):
         message = restamped(messages[shown], stamps_s[index])
         if stream.paced:

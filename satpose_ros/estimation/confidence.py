@@ -36,14 +36,63 @@ class Confidence:
             tracked = self._config.refinement.track_log_odds * (not fit.rough.measured)
             return rank + tracked + self._prior_log_odds(fit.pose, prior)
 
-        return sorted(fits, key=log_odds, reverse=True)
+        return sorted(fits, key=log_odds, reverse=True) if len(fits) > 1 else fits
 
     def evidence(
-        self, frame: Frame, prediction: Prediction, fits: list[Fit], prior: Prior | None
+        self,
+        frame: Frame,
+        prediction: Prediction,
+        fits: list[Fit],
+        prior: Prior | None,
+        checked: Evidence | None,
     ) -> Evidence:
-        """For the first of the ranked `fits`."""
-        (best, *others), bundle, config = fits, self._bundle, self._config.refinement
+        """For the first of the ranked `fits`. If no network saw the frame, its last word is `checked`."""
+        best, bundle = fits[0], self._bundle
         range_m, covariance = math.hypot(*best.pose.apply(bundle.centre)), best.from_image + best.from_mesh
+        if checked:
+            shape_score, flip, tilt = checked.shape_score, checked.flip, checked.tilt
+            rough_sigma_rad = checked.rough_attitude_sigma
+        else:
+            shape_score, flip, tilt = self._alternatives(prediction, fits, prior)
+            rough = best.rough if best.rough.measured else next(iter(prediction.hypotheses), best.rough)
+            rough_sigma_rad = attitude_sigma_rad(rough.covariance)
+        return Evidence(
+            size_px=frame.camera.focal_px * bundle.diameter_m / range_m,
+            size_rad=2 * math.atan2(bundle.diameter_m / 2, range_m),
+            in_view=share_in_image(frame.lens, best.pose.matrix, bundle.cloud.points),
+            correspondence_score=best.score.correspondence,
+            shape_score=shape_score,
+            mask_coverage=best.score.coverage,
+            edge_support=best.support,
+            edge_log_odds=best.log_odds,
+            edge_quality=best.quality,
+            correction_rad=best.rough.pose.angle_to(best.pose),
+            prior_cost=best.prior_cost,
+            prior_share=best.prior_share,
+            rough_attitude_sigma=rough_sigma_rad,
+            mesh_error=best.mesh_error_m / bundle.manifest.mesh_tolerance_m,
+            attitude_sigma=attitude_sigma_rad(covariance),
+            position_sigma=position_sigma_m(covariance) / range_m,
+            flip=flip,
+            tilt=tilt,
+        )
+
+    def judge(self, frame: Frame, fit: Fit, evidence: Evidence, forecast: Forecast | None) -> Result:
+        assessment = self._model.assess(evidence, self._bundle.manifest.calibration.confidence_offset)
+        rates_known, least = (
+            forecast is not None and forecast.rates is not None,
+            self._settings.min_confidence,
+        )
+        estimate = self._measurement(frame.camera, fit, evidence, assessment, rates_known)
+        if estimate.confidence >= least and np.isfinite(estimate.covariance).all():
+            return estimate
+        return rejection(estimate, evidence, assessment.weakest, least, self._config.reasons)
+
+    def _alternatives(
+        self, prediction: Prediction, fits: list[Fit], prior: Prior | None
+    ) -> tuple[float, Alternative, Alternative]:
+        """The best fit's score with that of its near-symmetric twins, and the likeliest flip and tilt."""
+        (best, *others), bundle, config = fits, self._bundle, self._config.refinement
         twins = [
             (pose := best.pose @ motion, prediction.score(pose).correspondence)
             for motion in bundle.symmetry.near
@@ -68,38 +117,8 @@ class Confidence:
                 (flips if angle_rad > config.flip_rad else tilts).append(
                     Alternative(score, edge_lead, prior_lead)
                 )
-        rough = best.rough if best.rough.measured else next(iter(prediction.hypotheses), best.rough)
-        return Evidence(
-            size_px=frame.camera.focal_px * bundle.diameter_m / range_m,
-            size_rad=2 * math.atan2(bundle.diameter_m / 2, range_m),
-            in_view=share_in_image(frame.lens, best.pose.matrix, bundle.cloud.points),
-            correspondence_score=best.score.correspondence,
-            shape_score=min(best.score.correspondence + sum(score for _, score in twins), 1),
-            mask_coverage=best.score.coverage,
-            edge_support=best.support,
-            edge_log_odds=best.log_odds,
-            edge_quality=best.quality,
-            correction_rad=best.rough.pose.angle_to(best.pose),
-            prior_cost=best.prior_cost,
-            prior_share=best.prior_share,
-            rough_attitude_sigma=attitude_sigma_rad(rough.covariance),
-            mesh_error=best.mesh_error_m / bundle.manifest.mesh_tolerance_m,
-            attitude_sigma=attitude_sigma_rad(covariance),
-            position_sigma=position_sigma_m(covariance) / range_m,
-            flip=max(flips, key=self._model.threat, default=Alternative()),
-            tilt=max(tilts, key=self._model.threat, default=Alternative()),
-        )
-
-    def judge(self, frame: Frame, fit: Fit, evidence: Evidence, forecast: Forecast | None) -> Result:
-        assessment = self._model.assess(evidence, self._bundle.manifest.calibration.confidence_offset)
-        rates_known, least = (
-            forecast is not None and forecast.rates is not None,
-            self._settings.min_confidence,
-        )
-        estimate = self._measurement(frame.camera, fit, evidence, assessment, rates_known)
-        if estimate.confidence >= least and np.isfinite(estimate.covariance).all():
-            return estimate
-        return rejection(estimate, evidence, assessment.weakest, least, self._config.reasons)
+        flip, tilt = (max(some, key=self._model.threat, default=Alternative()) for some in (flips, tilts))
+        return min(best.score.correspondence + sum(score for _, score in twins), 1), flip, tilt
 
     def _prior_log_odds(self, pose: Pose, prior: Prior | None) -> float:
         """Nothing within the prior's 95% region, and never so much as to overrule a clear image."""

@@ -8,6 +8,7 @@ than any it was fitted on.
 
 import math
 from importlib.resources import files
+from operator import mul
 from typing import Literal, NamedTuple
 
 from satpose_ros.estimation.evidence import Alternative, Evidence
@@ -105,7 +106,7 @@ class Linear(Record):
     weights: dict[str, float]
 
     def __call__(self, values: dict[str, float]) -> float:
-        return self.bias + sum(weight * values[name] for name, weight in self.weights.items())
+        return sum(map(mul, self.weights.values(), map(values.__getitem__, self.weights)), self.bias)
 
 
 class Assessment(NamedTuple):

@@ -105,7 +105,9 @@ class NetworkConfig(NamedTuple):
     independent_cells: int = 12
     ransac_iterations: int = 150
     ransac_poses: int = 3
-    # Also try the other solution of a planar view, if it scores this share of the first's.
+    # A view whose attitude is less sure than this is planar. Its other solution is tried too, if that scores
+    # this share of the first's.
+    planar_sigma_rad: float = radians(4)
     planar_flip_share: float = 0.7
 
 
@@ -154,6 +156,7 @@ class RefinementConfig(NamedTuple):
     coarse_px: float = 240.0
     fine_px: float = 560.0
     search_px: int = 14
+    sparse_search_px: int = 8
     coarse_starts: int = 16
     fine_starts: int = 4
     annealing_rounds: int = 7
@@ -166,9 +169,8 @@ class RefinementConfig(NamedTuple):
     # More tries find more chance fits. So the grid needs this score, and must win by this much.
     grid_score: float = 0.8
     grid_log_odds: float = 3.0
-    # The kernel's scale, in tolerances of the mesh: while searching, and at least in the last step.
+    # The kernel's scale while searching, in tolerances of the mesh.
     search_kernel: float = 0.6
-    final_kernel: float = 0.25
     # A fit from the track's pose alone meets no other minima. Under this quality there are some, and its
     # covariance grows by up to this factor.
     poor_quality: float = 0.08
@@ -197,6 +199,8 @@ class RefinementConfig(NamedTuple):
 class CovarianceConfig(NamedTuple):
     # The last step takes at most this many segments, the most precise ones: its cost is cubic in them.
     max_segments: int = 100
+    # The least scale of its kernel, in tolerances of the mesh.
+    final_kernel: float = 0.25
     # Two parts of a mesh err alike when they are nearer than this share of its size.
     mesh_correlation: float = 0.2
     # No fit is taken to prove the mesh better than this share of its tolerance.
@@ -229,7 +233,10 @@ class TrackConfig(NamedTuple):
     agreeing_rad: float = radians(4)
     min_edge_share: float = 0.5
     min_edge_log_odds: float = 5.0
-    edge_memory_s: float = 0.5
+    # The weight of earlier fits in the recent log odds.
+    edge_memory: float = 0.6
+    # Between checks, a sparse fit is enough if it has these log odds. It finds about a third of them.
+    sparse_log_odds: float = 11.0
     max_edge_sigma_rad: float = radians(3.0)
     # The network is a poor judge of a part. With less than the first share of the target in the frame, it
     # cannot end a track unless it has a better pose. With less than the second, it is not asked.
@@ -274,6 +281,8 @@ class Config(NamedTuple):
     network: NetworkConfig = NetworkConfig()
     regression: RegressionConfig = RegressionConfig()
     edges: EdgeConfig = EdgeConfig()
+    # Between the network's checks, on a track with edges to spare.
+    sparse_edges: EdgeConfig = EdgeConfig(segment_px=48.0, profiles=4, max_segments=200)
     refinement: RefinementConfig = RefinementConfig()
     covariance: CovarianceConfig = CovarianceConfig()
     track: TrackConfig = TrackConfig()

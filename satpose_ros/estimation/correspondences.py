@@ -6,6 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 from scipy.special import expit
+from threadpoolctl import ThreadpoolController
 
 from satpose_ros.estimation.config import NetworkConfig
 from satpose_ros.estimation.pose_network import Score
@@ -54,6 +55,7 @@ class Correspondences:
 class CorrespondenceDecoder:
     def __init__(self, cloud: Cloud, keys: np.ndarray, config: NetworkConfig) -> None:
         self._cloud, self._keys = cloud, np.ascontiguousarray(keys.T, np.float32)
+        self._thread_pools = ThreadpoolController().select(user_api="blas")
         self._apart = (
             np.linalg.norm(cloud.points[:, None] - cloud.points, axis=2) > config.peak_gap * cloud.spacing_m
         )
@@ -67,7 +69,9 @@ class CorrespondenceDecoder:
         mask = expit(maps[:, 0]).mean(axis=0) * crop.in_frame[stride // 2 :: stride, stride // 2 :: stride]
         rows, columns = np.nonzero(mask > 0.5)
         cells = np.moveaxis(maps, 1, -1)[:, rows, columns]
-        logits = np.ascontiguousarray(cells[..., 5:]) @ self._keys
+        # BLAS's threads would go on to spin on the cores that the networks need.
+        with self._thread_pools.limit(limits=1):
+            logits = np.ascontiguousarray(cells[..., 5:]) @ self._keys
         probability = _mean_softmax(logits, logits.max(axis=2))
         mass, means = _two_peaks(probability, cloud.points, self._apart, cloud.neighbours)
         extras = cells[..., :5].mean(axis=0)

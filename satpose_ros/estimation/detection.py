@@ -1,6 +1,6 @@
 """Boxes where the target may be."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -11,10 +11,15 @@ from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.config import RegionConfig
 from satpose_ros.geometry.boxes import box_centre, box_iou, box_side, clip_box
 from satpose_ros.runtime.engine import Engine
+from satpose_ros.runtime.graph import Shape
 
-# The detector runs at two sizes: a large one to find small targets, and a small one for all else.
+# The detector runs at a large size to find small targets, and at a small one for all else. A wide frame
+# would fill little more than half of the small square.
 SEARCH_SHAPE = (1, 2, 320, 512)
 CLOSE_SHAPE = (1, 2, 160, 160)
+WIDE_SHAPE = (1, 2, 96, 160)
+SHAPES = (SEARCH_SHAPE, CLOSE_SHAPE, WIDE_SHAPE)
+_WIDE_ASPECT = 1.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +31,10 @@ class Detection:
 
 
 class Detector:
-    def __init__(self, search: Engine, close: Engine, anchors_px: np.ndarray, config: RegionConfig) -> None:
-        self._search, self._close, self._anchors_px, self._config = search, close, anchors_px, config
+    def __init__(self, engines: Sequence[Engine], anchors_px: np.ndarray, config: RegionConfig) -> None:
+        """There is an engine for each of `SHAPES`."""
+        self._engines = dict(zip(SHAPES, engines, strict=True))
+        self._anchors_px, self._config = anchors_px, config
 
     def find(self, image: np.ndarray, budget: Budget) -> Iterator[list[Detection]]:
         """Lists of boxes, best first. A large, clear target is offered after one coarse pass.
@@ -37,16 +44,14 @@ class Detector:
         config = self._config
         if not budget.spend(1, keeping=1):
             return
-        coarse = self._run(self._close, CLOSE_SHAPE, image)
+        coarse = self._run(WIDE_SHAPE if image.shape[1] > _WIDE_ASPECT * len(image) else CLOSE_SHAPE, image)
         if clear := [one for one in coarse if one.score > config.clear_score]:
             yield clear
         if not budget.spend(config.fine_pass_cost, keeping=2):
             yield coarse
             return
         checked: list[Detection] = []
-        for rough in suppress(self._run(self._search, SEARCH_SHAPE, image) + coarse)[
-            : config.max_checked_boxes
-        ]:
+        for rough in suppress(self._run(SEARCH_SHAPE, image) + coarse)[: config.max_checked_boxes]:
             if not (checked and checked[-1].score > config.sure_score) and budget.spend(1, keeping=1):
                 checked.append(self._second_pass(image, rough))
         yield suppress(checked)
@@ -56,13 +61,13 @@ class Detector:
         side = np.minimum(max(self._config.second_pass_margin * box_side(rough.box), 64), size).astype(int)
         left, top = np.clip(box_centre(rough.box) - side / 2, 0, size - side).astype(int)
         window = image[top : top + side[1], left : left + side[0]]
-        closer = self._run(self._close, CLOSE_SHAPE, window)
+        closer = self._run(CLOSE_SHAPE, window)
         if not closer:
             return Detection(rough.box, 0.25 * rough.score)
         box = closer[0].box + np.array([left, top, left, top])
         return Detection(box, 0.25 * rough.score + 0.75 * closer[0].score)
 
-    def _run(self, engine: Engine, shape: tuple[int, ...], image: np.ndarray) -> list[Detection]:
+    def _run(self, shape: Shape, image: np.ndarray) -> list[Detection]:
         size = np.array(image.shape[::-1])
         width, height = np.maximum(np.rint(size * min(shape[3] / size[0], shape[2] / size[1])), 1).astype(int)
         letterbox = cv2.copyMakeBorder(
@@ -71,7 +76,10 @@ class Detector:
         in_frame = np.zeros(shape[2:], bool)
         in_frame[:height, :width] = True
         boxes, scores = decode(
-            engine(letterbox, in_frame), self._anchors_px, shape[3], self._config.min_anchor_score
+            self._engines[shape](letterbox, in_frame),
+            self._anchors_px,
+            shape[3],
+            self._config.min_anchor_score,
         )
         boxes = clip_box(boxes * np.tile(size / (width, height), 2) - 0.5, *size)
         solid = (boxes[:, 2:] - boxes[:, :2] > 2).all(axis=1)
@@ -111,6 +119,10 @@ def suppress(detections: list[Detection], most: int = 8) -> list[Detection]:
 
 
 def _shrink(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    if image.shape[1] >= 8 * width and len(image) >= 4:
+        # A quarter of the pixels average the noise away well enough, and only half of the rows are read.
+        whole = image[: len(image) & ~3, : image.shape[1] & ~3]
+        image = cv2.resize(whole, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_LINEAR)
     # Halving has a fast path that other ratios lack. An odd side loses a pixel, far less than a box errs by.
     while image.shape[1] >= 2 * width and len(image) >= 2:
         even = image[: len(image) & ~1, : image.shape[1] & ~1]

@@ -157,7 +157,7 @@ def _best_peaks(peaks: Peaks, work: np.ndarray) -> np.ndarray:
     return best
 
 
-@kernel
+@inner
 def align(
     segments: Segments,
     peaks: Peaks,
@@ -188,7 +188,7 @@ def align(
     return step, scale_px, _best_peaks(peaks, work)
 
 
-@kernel
+@inner
 def matches_at(
     segments: Segments, peaks: Peaks, step: Doubles1, scale_px: float, config: EdgeConfig
 ) -> np.ndarray:

@@ -55,6 +55,8 @@ class Segments(NamedTuple):
     pair_other: Ints1
     pair_sign: Floats1
     pair_gap_px: Floats1
+    # The working scale at the segments, as a root mean square.
+    px_per_m: float
 
 
 class Peaks(NamedTuple):
@@ -174,13 +176,16 @@ def _project_segments(
             left, right = min(left, placement[k, i]), max(right, placement[k, i])
             top, bottom = min(top, placement[k + 1, i]), max(bottom, placement[k + 1, i])
         step_px += math.sqrt(placement[4, i] ** 2 + placement[5, i] ** 2) / n
-    full_px = quantile(length, 0.8)
+    full_px, squares = quantile(length, 0.8), 0.0
     for i in range(n):
+        squares += (jacobian[0, i] ** 2 + jacobian[1, i] ** 2 + jacobian[2, i] ** 2) / n
         weight[i] = math.sqrt(min(length[i] / full_px, 1.0))
     own, other, sign, gap_px = _parallel_pairs(
         axes, length, px_per_rad, max(search_px, 1.5 * config.merge_px)
     )
-    segments = Segments(sample, length, weight, jacobian, placement, own, other, sign, gap_px)
+    segments = Segments(
+        sample, length, weight, jacobian, placement, own, other, sign, gap_px, math.sqrt(squares)
+    )
     return segments, (left, top, right, bottom), step_px
 
 

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
-from threadpoolctl import ThreadpoolController
 
 from satpose_ros.errors import SatposeError, first_fault
 from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.confidence import Confidence
 from satpose_ros.estimation.config import Config, Settings
 from satpose_ros.estimation.dense import DenseNetwork
-from satpose_ros.estimation.detection import CLOSE_SHAPE, SEARCH_SHAPE, Detector
+from satpose_ros.estimation.detection import SHAPES, Detector
 from satpose_ros.estimation.evidence import Verdict
 from satpose_ros.estimation.far_range.bearings import FarRange
 from satpose_ros.estimation.hypotheses import HypothesisFitter, TrackPrediction
@@ -39,7 +38,7 @@ from satpose_ros.runtime.graph import Graph, Shape
 def networks_of(bundle: Bundle) -> list[tuple[Graph, Shape]]:
     """Each network at each size that it runs at."""
     crop = (1, 2, bundle.manifest.crop_px, bundle.manifest.crop_px)
-    return [(bundle.detector, SEARCH_SHAPE), (bundle.detector, CLOSE_SHAPE), (bundle.pose, crop)]
+    return [*((bundle.detector, shape) for shape in SHAPES), (bundle.pose, crop)]
 
 
 class _Case(NamedTuple):
@@ -77,10 +76,10 @@ class Estimator:
             target_scale
         )
         self.warnings, self.trace, self._tracking = bundle.warnings, Trace(), tracking
-        (search, close, pose), self.backend = load_engines(networks_of(bundle), backend)
+        (*detectors, pose), self.backend = load_engines(networks_of(bundle), backend)
         load_kernels()
         self._regions = Regions(
-            Detector(search, close, bundle.anchors_px, config.regions), bundle, config.regions
+            Detector(detectors, bundle.anchors_px, config.regions), bundle, config.regions
         )
         self._network = (DenseNetwork if bundle.manifest.network == "dense" else RegressionNetwork)(
             pose, bundle, config
@@ -91,7 +90,6 @@ class Estimator:
         self._checks = InputChecks(self.settings, config.inputs)
         self._mirrored = MirrorCheck(self._search_afresh, config.mirror)
         self._far_range = FarRange(bundle, config.far_range)
-        self._thread_pools = ThreadpoolController().select(user_api="blas")
 
     def estimate(
         self, image: np.ndarray, camera: Camera, stamp_s: float | None = None, prior: Prior | None = None
@@ -103,10 +101,8 @@ class Estimator:
         frame, self.trace, offset = Frame(image, camera, stamp_s), Trace(), camera.frame_from_optical
         if fault := self._checks(frame):
             return fault
-        # The matrices are small, and BLAS's idle threads would spin on the cores that the networks need.
-        with self._thread_pools.limit(limits=1):
-            prior = prior and checked_prior(prior, offset)
-            result = self._far_range(frame, self._estimate(frame, prior), prior)
+        prior = prior and checked_prior(prior, offset)
+        result = self._far_range(frame, self._estimate(frame, prior), prior)
         return result.in_frame(offset) if offset else result
 
     def reset(self, initial_pose: Pose | None = None) -> None:
@@ -171,7 +167,7 @@ class Estimator:
         frame, forecast, _, budget, trace = case
         with trace.timing("match"):
             if forecast and region.kind == "edges":
-                prediction: Prediction = TrackPrediction.of(forecast)
+                prediction: Prediction = TrackPrediction.of(forecast, region.sparse)
             elif (prediction := self._network.predict(frame, region, budget)).hypotheses:
                 trace.note(prediction.best_score, prediction.hypotheses[0].pose)
         fits = [replace(held, score=prediction.score(held.pose))] if held and region.kind == "track" else []
@@ -195,9 +191,8 @@ class Estimator:
         with trace.timing("refine"):
             fits = self._confidence.ranked(fits, prior)
             fits[0], branches = self._fitter.open_branches(frame, fits[0])
-        evidence = self._confidence.evidence(frame, prediction, fits, prior)
-        if isinstance(prediction, TrackPrediction) and forecast and forecast.checked:
-            evidence = evidence.carrying(forecast.checked)
+        checked = forecast.checked if forecast and isinstance(prediction, TrackPrediction) else None
+        evidence = self._confidence.evidence(frame, prediction, fits, prior, checked)
         return Verdict(
             self._confidence.judge(frame, fits[0], evidence, forecast), evidence, branches, fits[0]
         )

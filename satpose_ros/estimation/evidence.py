@@ -1,6 +1,6 @@
 """What is known for and against one pose."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from satpose_ros.estimation.results import Result, best_guess
@@ -51,16 +51,6 @@ class Evidence:
     # A flip is far from the chosen attitude. A tilt is near it, as the two solutions of a planar view are.
     flip: Alternative
     tilt: Alternative
-
-    def carrying(self, checked: "Evidence") -> "Evidence":
-        """For a frame that the network did not see, with what it said when it last checked."""
-        return replace(
-            self,
-            shape_score=checked.shape_score,
-            rough_attitude_sigma=checked.rough_attitude_sigma,
-            flip=checked.flip,
-            tilt=checked.tilt,
-        )
 
 
 @dataclass(frozen=True, eq=False)

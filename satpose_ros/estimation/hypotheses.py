@@ -20,10 +20,12 @@ class TrackPrediction(Prediction):
     """The track's forecast, which keeps the score that the network last gave it."""
 
     @staticmethod
-    def of(forecast: Forecast) -> "TrackPrediction":
+    def of(forecast: Forecast, sparse: bool) -> "TrackPrediction":
         assert forecast.checked is not None
         score = Score(forecast.checked.correspondence_score, forecast.checked.mask_coverage)
-        return TrackPrediction([Hypothesis(forecast.pose, forecast.covariance, score, measured=False)])
+        return TrackPrediction(
+            [Hypothesis(forecast.pose, forecast.covariance, score, measured=False, sparse=sparse)]
+        )
 
     def score(self, pose: Pose) -> Score:
         return self.hypotheses[0].score

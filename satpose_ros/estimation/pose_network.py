@@ -29,7 +29,8 @@ class Hypothesis:
     """A rough pose in the optical frame.
 
     One that may be further off than one search for edges reaches asks for several `searches`. One that is
-    not `measured` on this frame only says where to start, and must leave no trace in the result.
+    not `measured` on this frame only says where to start, and must leave no trace in the result. A
+    `sparse` one is so near the truth that a short search for the longest edges will do.
     """
 
     pose: Pose
@@ -37,6 +38,7 @@ class Hypothesis:
     score: Score
     searches: int = 1
     measured: bool = True
+    sparse: bool = False
 
     def moved_by(self, motion: Pose) -> "Hypothesis":
         """The same uncertainty about the pose that a motion of the body leads to."""

@@ -9,13 +9,15 @@ from itertools import product
 import numpy as np
 
 from satpose_ros.estimation.config import Config
-from satpose_ros.estimation.covariance import mesh_error_px, mode_spread, solve_correlated
-from satpose_ros.estimation.edge_fit import align, find_minima, matches_at
+from satpose_ros.estimation.covariance import mode_spread
+from satpose_ros.estimation.edge_fit import find_minima
 from satpose_ros.estimation.edge_search import Peaks, Segments, search_edges
+from satpose_ros.estimation.final_fit import Samples, solve_correlated
 from satpose_ros.estimation.pose_network import Hypothesis, Score
 from satpose_ros.estimation.results import Frame, JointAngle
 from satpose_ros.geometry.covariance import shift_covariance
 from satpose_ros.geometry.edges import EdgeModel
+from satpose_ros.geometry.lens_table import span_in_view_rad
 from satpose_ros.geometry.pose import Pose, skew, unit
 from satpose_ros.runtime.bundle import Bundle
 
@@ -79,6 +81,7 @@ class _Problem:
     information: np.ndarray
     size_rad: float
     shutter: Shutter | None
+    sparse: bool
     cost: float = 0.0
 
     def prior(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +93,10 @@ class _Problem:
 
 class Refiner:
     def __init__(self, bundle: Bundle, config: Config) -> None:
-        self._edges, self._outline = bundle.edges, bundle.outline[:: len(bundle.outline) // 100 + 1]
+        self._edges, self._outline = (
+            bundle.edges,
+            np.array(bundle.outline[:: len(bundle.outline) // 100 + 1], float),
+        )
         self._tolerance_m, self._config, self._all = (
             bundle.manifest.mesh_tolerance_m,
             config.refinement,
@@ -100,7 +106,10 @@ class Refiner:
     def of(self, edges: EdgeModel, outline: np.ndarray | None = None) -> "Refiner":
         """For a moving part, or for a body that such parts hide. The `outline` sets the working scale."""
         other = copy(self)
-        other._edges, other._outline = edges, self._outline if outline is None else outline
+        other._edges, other._outline = (
+            edges,
+            self._outline if outline is None else np.array(outline, float, order="C"),
+        )
         return other
 
     def fit(
@@ -122,8 +131,6 @@ class Refiner:
             minima = self._search(problem, rough.pose, starts, config.fine_px)
         else:
             problem, minima = self._coarse_to_fine(problem, rough)
-        if not rough.measured:
-            problem = replace(problem, information=_UNMEASURED * problem.information)
         return self._polish(problem, minima, rough) if minima else None
 
     def log_odds(self, frame: Frame, rough: Hypothesis) -> float:
@@ -134,11 +141,12 @@ class Refiner:
         return float(minima.log_odds[0]) if minima else 0.0
 
     def _problem(self, frame: Frame, rough: Hypothesis, shutter: Shutter | None) -> _Problem:
-        rays = frame.camera.rays_in_view(rough.pose.apply(self._outline))
-        size_rad = max(float((rays.max(axis=0) - rays.min(axis=0)).max()), 1e-6)
+        size_rad = span_in_view_rad(frame.lens, rough.pose.matrix, self._outline)
         # The less sure the network is, the longer the tails of its errors.
         inflation = 1 + 4 * (1 - rough.score.correspondence) * rough.measured
-        return _Problem(frame, rough.pose, np.linalg.inv(inflation * rough.covariance), size_rad, shutter)
+        return _Problem(
+            frame, rough.pose, np.linalg.inv(inflation * rough.covariance), size_rad, shutter, rough.sparse
+        )
 
     def _apart(self, one: Pose, other: Pose) -> float:
         """How far the outline moves across the image, on average, as a share of its size."""
@@ -197,9 +205,9 @@ class Refiner:
         self, problem: _Problem, pose: Pose, target_px: float, search_px: int
     ) -> tuple[Segments, Peaks] | None:
         frame, shutter = problem.frame, problem.shutter
-        found = search_edges(
-            frame, self._edges, pose, target_px / problem.size_rad, search_px, self._all.edges
-        )
+        config = self._all.sparse_edges if problem.sparse else self._all.edges
+        search_px = min(search_px, self._config.sparse_search_px) if problem.sparse else search_px
+        found = search_edges(frame, self._edges, pose, target_px / problem.size_rad, search_px, config)
         if found and shutter:
             segments, peaks = found
             rows = (segments.placement[1] + segments.placement[3]) / (2 * frame.camera.height) - 0.5
@@ -218,15 +226,17 @@ class Refiner:
         if not (found := self._measure(problem, pose, target_px, min(round(4 + 8 * size), config.search_px))):
             return None
         mean, prior = problem.prior(pose)
-        floor_px = math.hypot(0.3, config.search_kernel * self._tolerance_m * _px_per_m(found[0]))
+        floor_px = math.hypot(0.3, config.search_kernel * self._tolerance_m * found[0].px_per_m)
         scales_px = np.hypot(floor_px, size * _annealing(len(starts), config.annealing_rounds))
         steps, log_odds = find_minima(*found, prior, starts, scales_px, self._all.edges)
-        log_odds -= ((steps - mean) @ problem.information * (steps - mean)).sum(axis=1) / 2 + problem.cost
-        order = np.argsort(-log_odds)[: (log_odds > log_odds.max() - config.dropped_log_odds).sum()]
-        if not len(order):
+        apart = steps - mean
+        log_odds -= np.einsum("ij,ij->i", apart @ problem.information, apart) / 2 + problem.cost
+        if len(steps) > 1:
+            order = np.argsort(-log_odds)[: (log_odds > log_odds.max() - config.dropped_log_odds).sum()]
+            steps, log_odds = steps[order], log_odds[order]
+        if not (len(steps) and math.isfinite(log_odds[0])):
             return None
-        best = steps[order[0]]
-        return _Minima(*found, best, pose.moved(best), steps[order] - best, log_odds[order])
+        return _Minima(*found, steps[0], pose.moved(steps[0]), steps - steps[0], log_odds)
 
     def _remeasure(self, problem: _Problem, minima: _Minima) -> tuple[Segments, Peaks] | None:
         """The image's edges as seen from the best minimum."""
@@ -234,38 +244,34 @@ class Refiner:
         moved_px = (minima.step @ segments.jacobian).astype(np.float32)
         if moved_px @ moved_px < config.linear_px**2 * len(moved_px):
             return segments, peaks._replace(offset_px=peaks.offset_px - moved_px)
-        search_px = int(min(max(4 + 3 * self._tolerance_m * _px_per_m(segments), 5), config.search_px))
+        search_px = int(min(max(4 + 3 * self._tolerance_m * segments.px_per_m, 5), config.search_px))
         return self._measure(problem, minima.best, self._target_px(problem, config.fine_px), search_px)
 
     def _polish(self, problem: _Problem, minima: _Minima, rough: Hypothesis) -> Fit | None:
         pose, edges, config = minima.best, self._edges, self._all
         if not (found := self._remeasure(problem, minima)):
             return None
-        segments, (mean, prior) = found[0], problem.prior(pose)
-        tolerance_px = self._tolerance_m * _px_per_m(segments)
-        scales_px = (
-            math.hypot(0.4, 0.8 * tolerance_px),
-            math.hypot(0.15, self._config.final_kernel * tolerance_px),
-        )
-        step, scale_px, matches = align(*found, prior, *scales_px, config.edges)
-        loosely = matches_at(*found, step, math.hypot(0.5, 1.3 * tolerance_px), config.edges)
-        error_px = mesh_error_px(segments, loosely, step, edges, tolerance_px, config.covariance)
-        mesh_error_m = self._tolerance_m * error_px / tolerance_px
+        mean, prior = problem.prior(pose)
+        prior *= 1 if rough.measured else _UNMEASURED
+        samples = Samples(edges.points, edges.line, edges.appendage, edges.extent_m.astype(float))
         solution = solve_correlated(
-            segments, matches, scale_px, prior, edges, pose, mesh_error_m, config.covariance
+            *found, prior, samples, pose.matrix, self._tolerance_m, config.edges, config.covariance
         )
-        quality = float(minima.log_odds[0] / (found[1].share.sum(axis=0) @ segments.weight + 10))
+        log_odds, from_image = float(minima.log_odds[0]), solution.from_image
+        if len(minima.steps) > 1:
+            from_image += mode_spread(minima.steps, minima.log_odds, config.covariance)
+        quality = log_odds / (solution.clear + 10)
         poorness = 0 if rough.measured else self._config.poor_quality / max(quality, 1e-3)
         return Fit(
             pose.moved(solution.step),
             rough,
-            solution.from_image + mode_spread(minima.steps, minima.log_odds, config.covariance),
+            from_image,
             solution.from_mesh * min(1 + poorness**4, self._config.max_poor_inflation),
             rough.score,
-            log_odds=float(minima.log_odds[0]),
+            log_odds=log_odds,
             quality=quality,
-            support=float(matches[1] @ segments.length_px / segments.length_px.sum()),
-            mesh_error_m=mesh_error_m,
+            support=solution.support,
+            mesh_error_m=solution.mesh_error_m,
             prior_cost=float(mean @ prior[:, 6]) / 2 + problem.cost,
             prior_share=solution.prior_share,
         )
@@ -274,11 +280,6 @@ class Refiner:
 def _shortfall(margin: float, found: tuple[_Problem, _Minima | None]) -> float:
     problem, minima = found
     return margin * (problem.cost > 0) - float(minima.log_odds[0]) if minima else math.inf
-
-
-def _px_per_m(segments: Segments) -> float:
-    across = segments.jacobian[:3]
-    return math.sqrt(np.vdot(across, across) / across.shape[1])
 
 
 @cache

@@ -28,6 +28,7 @@ class Region:
     kind: Literal["edges", "track", "prior", "box"]
     expected: Pose | None = None
     detection: Detection | None = None
+    sparse: bool = False
 
     def view(self, camera: Camera, bundle: Bundle) -> View:
         if self.detection:
@@ -52,6 +53,8 @@ class Regions:
         tracked = [Region("track", forecast.pose)] if forecast else []
         if forecast and forecast.checked:
             tracked.insert(0, Region("edges", forecast.pose))
+            if forecast.sparse:
+                tracked.insert(0, Region("edges", forecast.pose, sparse=True))
         if prior and not (forecast and self._agree(forecast, prior)):
             # A track that the user's filter does not believe may be on another object.
             yield from [Region("prior", prior.pose), *tracked]

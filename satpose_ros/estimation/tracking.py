@@ -22,7 +22,7 @@ class Forecast:
     """Where the track expects the target. `rates` are those of `Pose.moved`'s step, if they are known.
 
     `checked` is the evidence of the network's surest check, for as long as edges alone may carry the track.
-    They have lately had `edge_log_odds`. The next check is `due`, or not.
+    They have lately had `edge_log_odds`. The next check is `due`, or a `sparse` fit may do.
     """
 
     pose: Pose
@@ -31,6 +31,7 @@ class Forecast:
     checked: Evidence | None
     edge_log_odds: float
     due: bool
+    sparse: bool
 
 
 class Track:
@@ -45,7 +46,7 @@ class Track:
         self._edge_log_odds, self._in_view, self._checked_s = 0.0, 1.0, 0.0
         self._surest: tuple[float, Evidence] | None = None
         self._frame: Frame | None = None
-        self._hidden = False
+        self._hidden = self._sparse = False
 
     def forecast(self, stamp_s: float | None) -> Forecast | None:
         """None for a still, or when time has jumped either way."""
@@ -62,23 +63,27 @@ class Track:
                 [rates[:3] + skew(rates[3:]) @ (pose.position - centred.position), rates[3:]]
             )
         surest = None if self._hidden or self._edge_log_odds < config.min_edge_log_odds else self._surest
+        fresh = stamp_s - self._checked_s < config.check_every_s
+        sparse = fresh and rates is not None and self._sparse
         return Forecast(
             pose,
             line_of_sight_covariance(pose, self._centre, *sigmas),
             rates,
             surest[1] if surest else None,
             self._edge_log_odds,
-            stamp_s - self._checked_s >= config.check_every_s and self._in_view > config.min_checked_view,
+            not fresh and self._in_view > config.min_checked_view,
+            sparse,
         )
 
     def edges_hold(self, forecast: Forecast, verdict: Verdict) -> bool:
         """Whether a fit that no network has seen lies where the track expects, and is as good as of late."""
         config, estimate, evidence = self._config, verdict.result, verdict.evidence
+        least = max(config.min_edge_share * forecast.edge_log_odds, config.min_edge_log_odds)
         return (
             isinstance(estimate, Estimate)
             and evidence is not None
             and evidence.edge_log_odds
-            > max(config.min_edge_share * forecast.edge_log_odds, config.min_edge_log_odds)
+            > (config.sparse_log_odds if verdict.fit and verdict.fit.rough.sparse else least)
             and (
                 evidence.attitude_sigma < config.max_edge_sigma_rad
                 or evidence.in_view <= config.min_checked_view
@@ -121,10 +126,12 @@ class Track:
             self._frame, self._hidden, self._in_view = frame, False, evidence.in_view
             centred = Pose(pose.rotation, pose.apply(self._centre))
             spread = shift_covariance(fit.pose.rotation @ self._centre, fit.from_image + fit.from_mesh)
-            kept = (
-                math.exp((self._motion.stamp_s - stamp_s) / self._config.edge_memory_s) if self._motion else 0
-            )
-            self._edge_log_odds = kept * self._edge_log_odds + (1 - kept) * evidence.edge_log_odds
+            if not fit.rough.sparse:
+                kept = self._config.edge_memory if self._motion else 0
+                self._edge_log_odds = kept * self._edge_log_odds + (1 - kept) * evidence.edge_log_odds
+            # Once a sparse fit has failed, none is tried before the next check.
+            ample = evidence.edge_log_odds > 2 * self._config.sparse_log_odds
+            self._sparse = fit.rough.sparse or (ample and (checked or not forecast or forecast.rates is None))
             if self._motion:
                 self._motion.update(stamp_s, centred, spread)
             else:

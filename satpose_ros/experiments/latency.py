@@ -20,7 +20,7 @@ from satpose_ros.runtime.backend import load_engines
 from satpose_ros.runtime.engine import probe
 
 Figures = dict[str, Any]
-NETWORKS = ("search", "close look", "pose")
+NETWORKS = ("search", "close look", "wide look", "pose")
 _WARM_FRAMES, _NETWORK_RUNS = 5, 30
 
 

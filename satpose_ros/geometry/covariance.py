@@ -1,5 +1,6 @@
 """Pose covariances: 6×6, position then rotation, both errors in the parent frame."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from satpose_ros.geometry.pose import Pose, skew, unit
 
 # The 95% point of chi-squared with six degrees of freedom.
 REGION_95 = 12.5916
+_IDENTITY = np.eye(6)
 
 
 def rotate_covariance(rotation: np.ndarray, covariance: np.ndarray) -> np.ndarray:
@@ -19,8 +21,8 @@ def rotate_covariance(rotation: np.ndarray, covariance: np.ndarray) -> np.ndarra
 
 def shift_covariance(arm: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """The covariance of a frame fixed to the same body, whose origin lies `arm` away in the parent frame."""
-    jacobian = np.eye(6)
-    jacobian[:3, 3:] = -skew(arm)
+    jacobian = _IDENTITY.copy()
+    jacobian[:3, 3:] = skew(-arm)
     return jacobian @ covariance @ jacobian.T
 
 
@@ -63,9 +65,9 @@ def squared_distance(step: np.ndarray, covariance: np.ndarray) -> float:
 
 def attitude_sigma_rad(covariance: np.ndarray) -> float:
     """The root mean square of the error's angle."""
-    return float(np.sqrt(np.trace(covariance[3:, 3:])))
+    return math.sqrt(abs(sum(covariance.diagonal().tolist()[3:6])))
 
 
 def position_sigma_m(covariance: np.ndarray) -> float:
     """The root mean square of the error's length."""
-    return float(np.sqrt(np.trace(covariance[:3, :3])))
+    return math.sqrt(abs(sum(covariance.diagonal().tolist()[:3])))

@@ -95,6 +95,47 @@ def solve_normal_equations(system: np.ndarray, step: np.ndarray) -> None:
 
 
 @inner
+def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """`a @ b.T`."""
+    out = np.empty((len(a), len(b)))
+    for i in range(len(a)):
+        for j in range(len(b)):
+            total = 0.0
+            for k in range(a.shape[1]):
+                total += a[i, k] * b[j, k]
+            out[i, j] = total
+    return out
+
+
+@inner
+def solve_positive(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`rows @ inv(matrix)` by Cholesky's method, which destroys `matrix`. Zeros if that is not positive."""
+    n, out = len(matrix), rows.copy()
+    for i in range(n):
+        upper = matrix[i]
+        for j in range(i + 1):
+            total, lower = 0.0, matrix[j]
+            for k in range(j):
+                total += upper[k] * lower[k]
+            total = upper[j] - total
+            if j == i and not total > 0:
+                return np.zeros(rows.shape)
+            # The diagonal holds reciprocals.
+            upper[j] = total * lower[j] if j < i else 1 / math.sqrt(total)
+    for values in out:
+        for i in range(n):
+            total = 0.0
+            for k in range(i):
+                total += matrix[i, k] * values[k]
+            values[i] = (values[i] - total) * matrix[i, i]
+        for i in range(n - 1, -1, -1):
+            values[i] = value = values[i] * matrix[i, i]
+            for k in range(i):
+                values[k] -= matrix[i, k] * value
+    return out
+
+
+@inner
 def move_pose(pose: np.ndarray, step: np.ndarray) -> None:
     """`Pose.moved`, in place."""
     angle = math.sqrt(step[3] ** 2 + step[4] ** 2 + step[5] ** 2) + 1e-30

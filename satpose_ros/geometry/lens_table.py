@@ -8,14 +8,17 @@ import numpy as np
 
 from satpose_ros.geometry.camera import Camera
 from satpose_ros.geometry.kernel_math import Vector, clamp, dot, row, transformed
-from satpose_ros.jit import Doubles2, Floats3, inner, kernel
+from satpose_ros.jit import Doubles1, Doubles2, Floats3, inner, kernel
 
 _NODES = 129
 _MARGIN = 0.03
 
 
 class LensTable(NamedTuple):
-    """`pixels` is a grid over stereographic coordinates, (x, y) / (r + z), which stay finite past 90°."""
+    """`pixels` is a grid over stereographic coordinates, (x, y) / (r + z), which stay finite past 90°.
+
+    In those, `field` is the frame's left, top, right and bottom.
+    """
 
     pixels: Floats3
     left: float
@@ -23,6 +26,7 @@ class LensTable(NamedTuple):
     nodes_per_unit: float
     width: int
     height: int
+    field: Doubles1
 
 
 def lens_table(camera: Camera) -> LensTable:
@@ -49,7 +53,8 @@ def _tabulate(
     kept = np.minimum(radius, np.hypot(*field.T).max() + _MARGIN * side)
     rays = np.column_stack([2 * nodes * (kept / radius)[:, None], 1 - kept**2])
     pixels = np.ascontiguousarray(camera.project(rays).clip(-1e5, 1e5).reshape(_NODES, _NODES, 2), np.float32)
-    return LensTable(pixels, float(low[0]), float(low[1]), float((_NODES - 1) / side), width, height)
+    box = np.concatenate([field.min(axis=0), field.max(axis=0)])
+    return LensTable(pixels, float(low[0]), float(low[1]), float((_NODES - 1) / side), width, height, box)
 
 
 @inner
@@ -81,3 +86,17 @@ def share_in_image(lens: LensTable, camera_from_body: Doubles2, points: Doubles2
         x, y = project(lens, transformed(camera_from_body, row(points, k)))
         count += in_image(lens, x, y, 0.0)
     return count / len(points)
+
+
+@kernel
+def span_in_view_rad(lens: LensTable, camera_from_body: Doubles2, points: Doubles2) -> float:
+    """The width or the height, whichever is more, of those parts of a body that lie in the field of view."""
+    left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
+    for k in range(len(points)):
+        point = transformed(camera_from_body, row(points, k))
+        scale = 1 / (math.sqrt(dot(point, point)) + point[2])
+        u = clamp(point[0] * scale, lens.field[0], lens.field[2])
+        v = clamp(point[1] * scale, lens.field[1], lens.field[3])
+        x, y = 2 * u / (1 + u * u + v * v), 2 * v / (1 + u * u + v * v)
+        left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+    return max(right - left, bottom - top, 1e-6)

@@ -95,7 +95,8 @@ class Pose:
 
     def angle_to(self, other: Pose) -> float:
         """The angle between the two attitudes, in radians."""
-        return 2 * float(np.arcsin(min(np.linalg.norm(other.rotation - self.rotation) / 8**0.5, 1)))
+        apart = math.dist(self.rotation.ravel().tolist(), other.rotation.ravel().tolist())
+        return 2 * math.asin(min(apart / 8**0.5, 1))
 
 
 def _rotation_vector(turn: np.ndarray) -> np.ndarray:

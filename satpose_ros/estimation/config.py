@@ -130,7 +130,7 @@ class EdgeConfig(NamedTuple):
 
     # A segment is at most this many of the model's samples, and this long.
     segment_samples: int = 10
-    segment_px: float = 30.0
+    segment_px: float = 48.0
     # It is sampled along at most this many normals.
     profiles: int = 8
     min_segments: int = 8
@@ -164,7 +164,7 @@ class RefinementConfig(NamedTuple):
     # attitudes this far apart, out to this many σ, and the best few go on to the fine scale.
     grid_rad: float = radians(8)
     grid_sigmas: float = 3.0
-    max_grid_poses: int = 10
+    max_grid_poses: int = 20
     grid_finalists: int = 2
     # More tries find more chance fits. So the grid needs this score, and must win by this much.
     grid_score: float = 0.8
@@ -231,7 +231,7 @@ class TrackConfig(NamedTuple):
     # this often, and spares a second fit if its own pose is this near.
     check_every_s: float = 0.25
     agreeing_rad: float = radians(4)
-    min_edge_share: float = 0.5
+    min_edge_share: float = 0.35
     min_edge_log_odds: float = 5.0
     # The weight of earlier fits in the recent log odds.
     edge_memory: float = 0.6
@@ -239,7 +239,8 @@ class TrackConfig(NamedTuple):
     sparse_log_odds: float = 11.0
     max_edge_sigma_rad: float = radians(3.0)
     # The network is a poor judge of a part. With less than the first share of the target in the frame, it
-    # cannot end a track unless it has a better pose. With less than the second, it is not asked.
+    # cannot end a track unless it has a better pose. With less than the second, it is not asked,
+    # and no pose of its can replace the track.
     min_veto_view: float = 0.98
     min_checked_view: float = 0.85
     # The 1σ error of a prediction, across as a share of the diameter, and along as a share of the range.
@@ -259,6 +260,8 @@ class TrackConfig(NamedTuple):
     # A symmetric target's branch is carried on for this long, and ignores a single jump of this size.
     branch_coast_s: float = 30.0
     branch_jump_rad: float = radians(60)
+    # The angular velocity that carries it is measured over this long.
+    rate_window_s: float = 0.5
 
 
 class ReasonConfig(NamedTuple):
@@ -281,8 +284,12 @@ class Config(NamedTuple):
     network: NetworkConfig = NetworkConfig()
     regression: RegressionConfig = RegressionConfig()
     edges: EdgeConfig = EdgeConfig()
+    # On a track, which must hold on the few long edges of one face.
+    tracked_edges: EdgeConfig = EdgeConfig(segment_px=30.0)
+    # On a part of the target, where thin lines may be all that fixes some direction.
+    close_edges: EdgeConfig = EdgeConfig(segment_px=30.0, min_width_px=1.2)
     # Between the network's checks, on a track with edges to spare.
-    sparse_edges: EdgeConfig = EdgeConfig(segment_px=48.0, profiles=4, max_segments=200)
+    sparse_edges: EdgeConfig = EdgeConfig(profiles=4, max_segments=200)
     refinement: RefinementConfig = RefinementConfig()
     covariance: CovarianceConfig = CovarianceConfig()
     track: TrackConfig = TrackConfig()

@@ -116,8 +116,11 @@ class Estimator:
         verdict = self._search(frame, forecast if self._tracking else None, prior, self.trace)
         result = self._mirrored(frame, verdict) or verdict.result
         self.trace.evidence = verdict.evidence
-        if not isinstance(result, Estimate):
+        if not (isinstance(result, Estimate) and verdict.evidence):
             return result
+        if forecast and self._track.overrules(forecast, result, verdict.evidence):
+            detail = "the target overfills the frame, and this pose does not continue its track"
+            return Rejection(Status.TOO_CLOSE, detail, best_guess=result)
         if (
             forecast
             and not prior

@@ -7,7 +7,7 @@ import numpy as np
 from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.config import Config
 from satpose_ros.estimation.joints.fitter import JointFitter
-from satpose_ros.estimation.pose_network import Hypothesis, Prediction, Score
+from satpose_ros.estimation.pose_network import Hypothesis, Prediction, Sampling, Score
 from satpose_ros.estimation.refinement import Fit, Refiner, Shutter
 from satpose_ros.estimation.results import Frame
 from satpose_ros.estimation.tracking import Forecast
@@ -23,8 +23,17 @@ class TrackPrediction(Prediction):
     def of(forecast: Forecast, sparse: bool) -> "TrackPrediction":
         assert forecast.checked is not None
         score = Score(forecast.checked.correspondence_score, forecast.checked.mask_coverage)
+        sampling: Sampling = "sparse" if sparse else "close" if forecast.partial else "tracked"
         return TrackPrediction(
-            [Hypothesis(forecast.pose, forecast.covariance, score, measured=False, sparse=sparse)]
+            [
+                Hypothesis(
+                    forecast.pose,
+                    forecast.covariance,
+                    score,
+                    measured=False,
+                    sampling=sampling,
+                )
+            ]
         )
 
     def score(self, pose: Pose) -> Score:
@@ -46,6 +55,8 @@ class HypothesisFitter:
         shutter = None if rates is None else Shutter(self._readout_time_s, rates)
 
         def refined(rough: Hypothesis, near: Pose | None) -> Fit | None:
+            if forecast and rough.measured:
+                rough = replace(rough, sampling="tracked")
             fit = self._refine(
                 frame, rough, near and self._symmetry.nearest(near, rough.pose.rotation), shutter
             )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from satpose_ros.estimation.regions import Region
 from satpose_ros.estimation.results import Frame
 from satpose_ros.geometry.covariance import shift_covariance
 from satpose_ros.geometry.pose import Pose
+
+Sampling = Literal["cold", "tracked", "close", "sparse"]
 
 
 class Score(NamedTuple):
@@ -30,7 +32,7 @@ class Hypothesis:
 
     One that may be further off than one search for edges reaches asks for several `searches`. One that is
     not `measured` on this frame only says where to start, and must leave no trace in the result. A
-    `sparse` one is so near the truth that a short search for the longest edges will do.
+    `sparse` sampling is for one so near the truth that a short search for the longest edges will do.
     """
 
     pose: Pose
@@ -38,7 +40,7 @@ class Hypothesis:
     score: Score
     searches: int = 1
     measured: bool = True
-    sparse: bool = False
+    sampling: Sampling = "cold"
 
     def moved_by(self, motion: Pose) -> "Hypothesis":
         """The same uncertainty about the pose that a motion of the body leads to."""

@@ -13,7 +13,7 @@ from satpose_ros.estimation.covariance import mode_spread
 from satpose_ros.estimation.edge_fit import find_minima
 from satpose_ros.estimation.edge_search import Peaks, Segments, search_edges
 from satpose_ros.estimation.final_fit import Samples, solve_correlated
-from satpose_ros.estimation.pose_network import Hypothesis, Score
+from satpose_ros.estimation.pose_network import Hypothesis, Sampling, Score
 from satpose_ros.estimation.results import Frame, JointAngle
 from satpose_ros.geometry.covariance import shift_covariance
 from satpose_ros.geometry.edges import EdgeModel
@@ -81,7 +81,7 @@ class _Problem:
     information: np.ndarray
     size_rad: float
     shutter: Shutter | None
-    sparse: bool
+    sampling: Sampling
     cost: float = 0.0
 
     def prior(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
@@ -102,6 +102,12 @@ class Refiner:
             config.refinement,
             config,
         )
+        self._samplings = {
+            "cold": config.edges,
+            "tracked": config.tracked_edges,
+            "close": config.close_edges,
+            "sparse": config.sparse_edges,
+        }
 
     def of(self, edges: EdgeModel, outline: np.ndarray | None = None) -> "Refiner":
         """For a moving part, or for a body that such parts hide. The `outline` sets the working scale."""
@@ -145,7 +151,7 @@ class Refiner:
         # The less sure the network is, the longer the tails of its errors.
         inflation = 1 + 4 * (1 - rough.score.correspondence) * rough.measured
         return _Problem(
-            frame, rough.pose, np.linalg.inv(inflation * rough.covariance), size_rad, shutter, rough.sparse
+            frame, rough.pose, np.linalg.inv(inflation * rough.covariance), size_rad, shutter, rough.sampling
         )
 
     def _apart(self, one: Pose, other: Pose) -> float:
@@ -205,8 +211,9 @@ class Refiner:
         self, problem: _Problem, pose: Pose, target_px: float, search_px: int
     ) -> tuple[Segments, Peaks] | None:
         frame, shutter = problem.frame, problem.shutter
-        config = self._all.sparse_edges if problem.sparse else self._all.edges
-        search_px = min(search_px, self._config.sparse_search_px) if problem.sparse else search_px
+        config = self._samplings[problem.sampling]
+        if problem.sampling == "sparse":
+            search_px = min(search_px, self._config.sparse_search_px)
         found = search_edges(frame, self._edges, pose, target_px / problem.size_rad, search_px, config)
         if found and shutter:
             segments, peaks = found

@@ -19,17 +19,20 @@ MAX_GAP_S = TrackConfig().max_gap_s
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Where the track expects the target. `rates` are those of `Pose.moved`'s step, if they are known.
+    """Where the track expects the target, `gap_s` after its last pose. `rates` are of `Pose.moved`'s step.
 
     `checked` is the evidence of the network's surest check, for as long as edges alone may carry the track.
-    They have lately had `edge_log_odds`. The next check is `due`, or a `sparse` fit may do.
+    They have lately had `edge_log_odds`. The view is `partial`, or the next check is `due`, or a `sparse`
+    fit may do.
     """
 
     pose: Pose
     covariance: np.ndarray
     rates: np.ndarray | None
+    gap_s: float
     checked: Evidence | None
     edge_log_odds: float
+    partial: bool
     due: bool
     sparse: bool
 
@@ -64,14 +67,17 @@ class Track:
             )
         surest = None if self._hidden or self._edge_log_odds < config.min_edge_log_odds else self._surest
         fresh = stamp_s - self._checked_s < config.check_every_s
-        sparse = fresh and rates is not None and self._sparse
+        partial = self._in_view <= config.min_checked_view
+        sparse = fresh and rates is not None and self._sparse and not partial
         return Forecast(
             pose,
             line_of_sight_covariance(pose, self._centre, *sigmas),
             rates,
+            stamp_s - motion.stamp_s,
             surest[1] if surest else None,
             self._edge_log_odds,
-            not fresh and self._in_view > config.min_checked_view,
+            partial,
+            not (fresh or partial),
             sparse,
         )
 
@@ -83,13 +89,19 @@ class Track:
             isinstance(estimate, Estimate)
             and evidence is not None
             and evidence.edge_log_odds
-            > (config.sparse_log_odds if verdict.fit and verdict.fit.rough.sparse else least)
+            > (config.sparse_log_odds if verdict.fit and verdict.fit.rough.sampling == "sparse" else least)
             and (
                 evidence.attitude_sigma < config.max_edge_sigma_rad
                 or evidence.in_view <= config.min_checked_view
             )
             and estimate.pose.angle_to(forecast.pose) < 3 * config.sigma_rad + evidence.attitude_sigma
         )
+
+    def overrules(self, forecast: Forecast, estimate: Estimate, evidence: Evidence) -> bool:
+        """On a part of the target the network is often sure and wrong, so it may not end the track."""
+        pose = self._symmetry.nearest(estimate.pose, forecast.pose.rotation)
+        partial = forecast.partial and evidence.in_view <= self._config.min_checked_view
+        return partial and not self._continues(forecast, pose)
 
     def is_intruder(
         self, forecast: Forecast, estimate: Estimate, search: Callable[[Frame, Prior], Result]
@@ -119,19 +131,19 @@ class Track:
         stamp_s, fit, evidence = frame.stamp_s, verdict.fit, verdict.evidence
         assert fit is not None and evidence is not None
         pose = self._symmetry.nearest(estimate.pose, forecast.pose.rotation) if forecast else estimate.pose
-        if stamp_s is None or not (forecast and self._continues(stamp_s, forecast, pose)):
+        if stamp_s is None or not (forecast and self._continues(forecast, pose)):
             self._id += 1
             self.reset()
         if stamp_s is not None:
             self._frame, self._hidden, self._in_view = frame, False, evidence.in_view
             centred = Pose(pose.rotation, pose.apply(self._centre))
             spread = shift_covariance(fit.pose.rotation @ self._centre, fit.from_image + fit.from_mesh)
-            if not fit.rough.sparse:
+            if not (sparse := fit.rough.sampling == "sparse"):
                 kept = self._config.edge_memory if self._motion else 0
                 self._edge_log_odds = kept * self._edge_log_odds + (1 - kept) * evidence.edge_log_odds
             # Once a sparse fit has failed, none is tried before the next check.
             ample = evidence.edge_log_odds > 2 * self._config.sparse_log_odds
-            self._sparse = fit.rough.sparse or (ample and (checked or not forecast or forecast.rates is None))
+            self._sparse = sparse or (ample and (checked or not forecast or forecast.rates is None))
             if self._motion:
                 self._motion.update(stamp_s, centred, spread)
             else:
@@ -142,11 +154,10 @@ class Track:
                     self._surest = estimate.confidence, evidence
         return replace(estimate, track_id=self._id)
 
-    def _continues(self, stamp_s: float, forecast: Forecast, pose: Pose) -> bool:
+    def _continues(self, forecast: Forecast, pose: Pose) -> bool:
         config, expected = self._config, forecast.pose.apply(self._centre)
-        assert self._motion is not None
         # Measured rates leave far less room than unknown ones.
-        drift_s = (stamp_s - self._motion.stamp_s) * 2 * (1 if forecast.rates is None else config.rate_error)
+        drift_s = forecast.gap_s * 2 * (1 if forecast.rates is None else config.rate_error)
         range_m, moved = math.hypot(*expected), pose.apply(self._centre) - expected
         along_m, drift_m = (
             float(moved @ expected) / range_m,

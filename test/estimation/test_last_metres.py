@@ -12,7 +12,12 @@ from satpose_ros.estimation.config import Config, MirrorConfig, RefinementConfig
 from satpose_ros.estimation.pose_network import Hypothesis, Score
 from satpose_ros.estimation.refinement import Refiner
 from satpose_ros.estimation.results import Frame
-from satpose_ros.geometry.covariance import REGION_95, line_of_sight_covariance, squared_distance
+from satpose_ros.geometry.covariance import (
+    REGION_95,
+    line_of_sight_covariance,
+    shift_covariance,
+    squared_distance,
+)
 from satpose_ros.geometry.pose import unit
 from satpose_ros.simulation.meshes.tango import tango
 from satpose_ros.simulation.rendering.appearance import nominal_appearance
@@ -92,7 +97,8 @@ def test_the_tilt_of_a_face_seen_square_on_is_searched_for(bundle, picture):
     camera, face = Camera.pinhole(480, 300, 1100), np.array([0, -0.264, 0.15])
     turned = truth.moved(np.radians([0, 0, 0, 17, 0, 0]))
     start = replace(turned, position=turned.position + truth.apply(face) - turned.apply(face))
-    rough = Hypothesis(start, line_of_sight_covariance(start, face, 0.01, 0.02, 0.12), Score(0.9, 1))
+    tilts = shift_covariance(start.position - start.apply(face), np.diag([0, 0, 0, 0.1, 0.1, 0]) ** 2)
+    rough = Hypothesis(start, line_of_sight_covariance(start, face, 0.01, 0.02, 0.02) + tilts, Score(0.9, 1))
     frame = Frame(picture(truth, camera), camera)
     assert_pose_near(Refiner(bundle, Config()).fit(frame, rough).pose, truth, degrees=1)
     narrow = Refiner(bundle, Config(refinement=RefinementConfig(max_grid_poses=0)))

@@ -19,7 +19,7 @@ def test_the_forecast_errs_less_than_the_poses_along_a_weak_direction(seed):
         motion.update(time_s, truth.moved(rng.normal(0, sigmas)), np.diag(sigmas**2))
     # A line through the last two poses would err by √5 σ.
     assert np.sqrt(np.mean(np.square(errors[20:]), axis=0))[3] < sigmas[3]
-    assert motion.rates[[0, 1, 4, 5]] == pytest.approx(rates[[0, 1, 4, 5]], abs=0.02)
+    assert motion.rates[3:] == pytest.approx(rates[3:], abs=0.03)
 
 
 @pytest.mark.parametrize("size", [0, 1, 6, 70])

@@ -29,7 +29,8 @@ from satpose_ros.training.synthesis.sources import Shape, Sources, count_records
 from satpose_ros.training.workers import Report, run_jobs, torchrun_rank
 from satpose_ros.training.workspace import Workspace
 
-_RENDERING_SHARE, _CALIBRATING_SHARE = 0.09, 0.07
+# A render costs about two samples, and a network that sees each one fifty times learns it by heart.
+_RENDERING_SHARE, _CALIBRATING_SHARE = 0.18, 0.07
 _MIN_RENDERING_S, _MIN_CALIBRATING_S, _EXPORTING_S = 7, 12, 6
 
 _log = logging.getLogger(__name__)

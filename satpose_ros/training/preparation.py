@@ -69,7 +69,7 @@ def prepare(config: TrainingConfig, worker: Worker, report: Report) -> None:
     mesh, symmetry = config.visibility.light_mesh(), Symmetry(config.manifest.symmetry)
     edge_file, time_used = worker.folder / EDGES, partial(worker.time_used, report)
     if worker.number == torchrun_rank() == 0 and not edge_file.exists():
-        arrays = edge_arrays(config.visibility, lambda share: time_used() < 0.7 * share)
+        arrays = edge_arrays(config.visibility, lambda share: time_used() < 0.4 * share)
         with replacing(edge_file) as draft:
             np.savez(draft, **arrays)  # type: ignore[arg-type]
     photos = config.photos[worker.number :: worker.count]

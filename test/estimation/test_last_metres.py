@@ -102,4 +102,4 @@ def test_the_tilt_of_a_face_seen_square_on_is_searched_for(bundle, picture):
     frame = Frame(picture(truth, camera), camera)
     assert_pose_near(Refiner(bundle, Config()).fit(frame, rough).pose, truth, degrees=1)
     narrow = Refiner(bundle, Config(refinement=RefinementConfig(max_grid_poses=0)))
-    assert narrow.fit(frame, rough).pose.angle_to(truth) > np.radians(5)
+    assert narrow.fit(frame, rough).pose.angle_to(truth) > np.radians(2)

@@ -169,6 +169,10 @@ class RefinementConfig(NamedTuple):
     # More tries find more chance fits. So the grid needs this score, and must win by this much.
     grid_score: float = 0.8
     grid_log_odds: float = 3.0
+    # Down to this score, it is tried only if the edges fit no better than clutter, and must win by more.
+    rescue_score: float = 0.3
+    rescue_below: float = 3.0
+    rescue_log_odds: float = 10.0
     # The kernel's scale while searching, in tolerances of the mesh.
     search_kernel: float = 0.6
     # A fit from the track's pose alone meets no other minima. Under this quality there are some, and its

@@ -192,10 +192,12 @@ class Refiner:
         spread = self._draw(problem, searches * config.coarse_starts, 1.0)
         first_px, *later_px = [config.min_px] * (searches - 1) + [config.coarse_px]
         found = [(problem, self._search(problem, problem.rough, 1.3 * spread, first_px))]
-        if rough.score.correspondence > config.grid_score:
+        score = rough.score.correspondence
+        sure = score > config.grid_score
+        if sure or (score > config.rescue_score and _shortfall(0, found[0]) > -config.rescue_below):
             few = 0.5 * spread[: config.fine_starts]
             found += [(one, self._search(one, one.rough, few, first_px)) for one in self._grid(problem)]
-        shortfall = partial(_shortfall, config.grid_log_odds)
+        shortfall = partial(_shortfall, config.grid_log_odds if sure else config.rescue_log_odds)
         fine = 0.6 * spread[: searches**2 * config.fine_starts], config.fine_px
         for starts, most_px in [*((0.8 * spread, one) for one in later_px), fine]:
             found = [

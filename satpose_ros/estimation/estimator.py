@@ -1,28 +1,21 @@
 """The method: for each region in turn, predict rough poses, fit them to the edges, and judge the best."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
 from satpose_ros.errors import SatposeError, first_fault
 from satpose_ros.estimation.budget import Budget
-from satpose_ros.estimation.confidence import Confidence
 from satpose_ros.estimation.config import Config, Settings
-from satpose_ros.estimation.dense import DenseNetwork
 from satpose_ros.estimation.detection import SHAPES, Detector
 from satpose_ros.estimation.evidence import Verdict
+from satpose_ros.estimation.examination import Context, Examiner
 from satpose_ros.estimation.far_range.bearings import FarRange
-from satpose_ros.estimation.hypotheses import HypothesisFitter, TrackPrediction
 from satpose_ros.estimation.input_checks import InputChecks, checked_prior
 from satpose_ros.estimation.mirror_check import MirrorCheck
-from satpose_ros.estimation.pose_network import Prediction
 from satpose_ros.estimation.reasons import with_bearing
-from satpose_ros.estimation.refinement import Fit
-from satpose_ros.estimation.regions import Region, Regions
-from satpose_ros.estimation.regression import RegressionNetwork
+from satpose_ros.estimation.regions import Regions
 from satpose_ros.estimation.results import Estimate, Frame, Prior, Rejection, Result, Status
 from satpose_ros.estimation.symmetry import BranchKeeper
 from satpose_ros.estimation.trace import Trace
@@ -39,16 +32,6 @@ def networks_of(bundle: Bundle) -> list[tuple[Graph, Shape]]:
     """Each network at each size that it runs at."""
     crop = (1, 2, bundle.manifest.crop_px, bundle.manifest.crop_px)
     return [*((bundle.detector, shape) for shape in SHAPES), (bundle.pose, crop)]
-
-
-class _Case(NamedTuple):
-    """What one region is examined with."""
-
-    frame: Frame
-    forecast: Forecast | None
-    prior: Prior | None
-    budget: Budget
-    trace: Trace
 
 
 class Estimator:
@@ -81,14 +64,10 @@ class Estimator:
         self._regions = Regions(
             Detector(detectors, bundle.anchors_px, config.regions), bundle, config.regions
         )
-        self._network = (DenseNetwork if bundle.manifest.network == "dense" else RegressionNetwork)(
-            pose, bundle, config
-        )
-        self._fitter = HypothesisFitter(bundle, self.settings.readout_time_s, config)
-        self._confidence = Confidence(bundle, self.settings, config)
+        self._examine = Examiner(pose, bundle, self.settings, config)
         self._track, self._branches = Track(bundle, config), BranchKeeper(bundle.symmetry, config.track)
         self._checks = InputChecks(self.settings, config.inputs)
-        self._mirrored = MirrorCheck(self._search_afresh, config.mirror)
+        self._mirrored = MirrorCheck(self._search_afresh, bundle.centre, config.mirror)
         self._far_range = FarRange(bundle, config.far_range)
 
     def estimate(
@@ -132,26 +111,28 @@ class Estimator:
         fitted = result
         if self.bundle.symmetry:
             result = self._branches.keep(result, verdict.branches, frame.stamp_s, prior and prior.pose)
-        if self._fitter.joints:
-            result = self._fitter.joints.accept(frame, fitted, result)
+        if self._examine.joints:
+            result = self._examine.joints.accept(frame, fitted, result)
         return self._track.update(frame, forecast, result, verdict, checked=self.trace.rough_pose is not None)
 
     def _search_afresh(self, frame: Frame, prior: Prior | None = None) -> Verdict:
         return self._search(frame, None, prior, Trace())
 
     def _search(self, frame: Frame, forecast: Forecast | None, prior: Prior | None, trace: Trace) -> Verdict:
-        config, held = self._config.regions, None
+        config = self._config.regions
+        held: Verdict | None = None
         budget = Budget(config.max_forward_passes, config.max_fits)
         rejected = [Verdict(Rejection(Status.NO_TARGET, "nothing in the frame looks like the target"))]
         for region in self._regions(frame, forecast, prior, budget, trace):
             # A wrong track or prior must not use up what the detector's boxes need.
             own = budget if region.detection else Budget(config.guided_forward_passes, config.max_fits)
-            verdict = self._examine(_Case(frame, forecast, prior, own, trace), region, held and held.fit)
+            verdict = self._examine(
+                Context(frame, forecast, prior, own, trace), region, held.fit if held else None
+            )
             if region.kind == "edges":
-                if forecast and self._track.edges_hold(forecast, verdict):
-                    if not forecast.due:
-                        return verdict
-                    held = verdict
+                held = verdict if forecast and self._track.edges_hold(forecast, verdict) else None
+                if held and forecast and not forecast.due:
+                    return held
                 continue
             if isinstance(verdict.result, Estimate):
                 return verdict
@@ -164,38 +145,3 @@ class Estimator:
             if found or min(budget.forward_passes, budget.fits) <= 0:
                 break
         return max(rejected, key=Verdict.promise)
-
-    def _examine(self, case: _Case, region: Region, held: Fit | None) -> Verdict:
-        """A fit that edges alone have `held` competes with the network's, and is enough if they agree."""
-        frame, forecast, _, budget, trace = case
-        with trace.timing("match"):
-            if forecast and region.kind == "edges":
-                prediction: Prediction = TrackPrediction.of(forecast, region.sparse)
-            elif (prediction := self._network.predict(frame, region, budget)).hypotheses:
-                trace.note(prediction.best_score, prediction.hypotheses[0].pose)
-        fits = [replace(held, score=prediction.score(held.pose))] if held and region.kind == "track" else []
-        agreeing_rad, angle = self._config.track.agreeing_rad, self.bundle.symmetry.angle_between
-        if (
-            fits
-            and prediction.hypotheses
-            and angle(prediction.hypotheses[0].pose, fits[0].pose) < agreeing_rad
-        ):
-            verdict = self._judge(case, prediction, fits)
-            if isinstance(verdict.result, Estimate):
-                return verdict
-        with trace.timing("refine"):
-            fits += self._fitter.fit(frame, prediction, forecast, budget)
-        if not fits:
-            return Verdict(Rejection(Status.POOR_FIT, "no pose of the target fits what is in the region"))
-        return self._judge(case, prediction, fits)
-
-    def _judge(self, case: _Case, prediction: Prediction, fits: list[Fit]) -> Verdict:
-        frame, forecast, prior, _, trace = case
-        with trace.timing("refine"):
-            fits = self._confidence.ranked(fits, prior)
-            fits[0], branches = self._fitter.open_branches(frame, fits[0])
-        checked = forecast.checked if forecast and isinstance(prediction, TrackPrediction) else None
-        evidence = self._confidence.evidence(frame, prediction, fits, prior, checked)
-        return Verdict(
-            self._confidence.judge(frame, fits[0], evidence, forecast), evidence, branches, fits[0]
-        )

@@ -193,10 +193,11 @@ def _mesh_error(
     # A part of the target may be displaced as a whole, however well it fits.
     span_m = 0.0
     for axis in range(3):
-        least, most = np.inf, -np.inf
+        first_m, last_m = np.inf, -np.inf
         for sample in segments.sample:
-            least, most = min(least, samples.points[sample, axis]), max(most, samples.points[sample, axis])
-        span_m = max(span_m, most - least)
+            place_m = samples.points[sample, axis]
+            first_m, last_m = min(first_m, place_m), max(last_m, place_m)
+        span_m = max(span_m, last_m - first_m)
     span = span_m / max(samples.extent_m[0], samples.extent_m[1], samples.extent_m[2])
     shown = (
         tolerance_px**2 / (tolerance_px**2 + config.resolved_px**2) * min(span / config.whole_span, 1) ** 4

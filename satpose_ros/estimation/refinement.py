@@ -4,10 +4,10 @@ import math
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import product
 
 import numpy as np
 
+from satpose_ros.estimation.attitude_grid import attitude_grid
 from satpose_ros.estimation.config import Config
 from satpose_ros.estimation.covariance import mode_spread
 from satpose_ros.estimation.edge_fit import find_minima
@@ -15,17 +15,15 @@ from satpose_ros.estimation.edge_search import Peaks, Segments, search_edges
 from satpose_ros.estimation.final_fit import Samples, solve_correlated
 from satpose_ros.estimation.pose_network import Hypothesis, Sampling, Score
 from satpose_ros.estimation.results import Frame, JointAngle
-from satpose_ros.geometry.covariance import shift_covariance
 from satpose_ros.geometry.edges import EdgeModel
 from satpose_ros.geometry.lens_table import span_in_view_rad
-from satpose_ros.geometry.pose import Pose, skew, unit
+from satpose_ros.geometry.pose import Pose, unit
 from satpose_ros.runtime.bundle import Bundle
 
 # The same draws in every frame, so that one image always gives one pose.
 _DRAWS = np.vstack([np.zeros(6), np.random.default_rng(0).normal(size=(255, 6))])
 # What is left of the information of a pose that was not measured: just enough to keep the solve regular.
 _UNMEASURED = 1e-3
-_GRID = np.array([node for node in product(range(-3, 4), repeat=3) if any(node)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,25 +162,6 @@ class Refiner:
         values, vectors = np.linalg.eigh(problem.information)
         return sigmas * _DRAWS[:count] @ ((vectors / np.sqrt(np.maximum(values, 1e-9))) @ vectors.T)
 
-    def _grid(self, problem: _Problem) -> list[_Problem]:
-        """Other attitudes that the rough pose's errors allow. A face seen square-on leaves its tilt open."""
-        config, covariance = self._config, np.linalg.inv(problem.information)
-        variances, axes = np.linalg.eigh(covariance[3:, 3:])
-        turns = config.grid_rad * _GRID
-        costs = (turns**2 / variances).sum(axis=1) / 2
-        likely = np.argsort(costs)[: min((2 * costs < config.grid_sigmas**2).sum(), config.max_grid_poses)]
-        problems = []
-        for step, cost in zip(
-            turns[likely] / variances @ axes.T @ covariance[3:], costs[likely], strict=True
-        ):
-            # What the network saw stays in place, so the target's origin goes round an arc.
-            step[:3] += skew(step[3:]) @ step[:3] / 2
-            information = np.linalg.inv(shift_covariance(step[:3], covariance))
-            problems.append(
-                replace(problem, rough=problem.rough.moved(step), information=information, cost=cost)
-            )
-        return problems
-
     def _coarse_to_fine(self, problem: _Problem, rough: Hypothesis) -> tuple[_Problem, _Minima | None]:
         """Each search starts about the best minimum of the last one, and from its other minima.
 
@@ -196,7 +175,11 @@ class Refiner:
         sure = score > config.grid_score
         if sure or (score > config.rescue_score and _shortfall(0, found[0]) > -config.rescue_below):
             few = 0.5 * spread[: config.fine_starts]
-            found += [(one, self._search(one, one.rough, few, first_px)) for one in self._grid(problem)]
+            for pose, covariance, cost in attitude_grid(
+                problem.rough, np.linalg.inv(problem.information), config
+            ):
+                moved = replace(problem, rough=pose, information=np.linalg.inv(covariance), cost=cost)
+                found.append((moved, self._search(moved, pose, few, first_px)))
         shortfall = partial(_shortfall, config.grid_log_odds if sure else config.rescue_log_odds)
         fine = 0.6 * spread[: searches**2 * config.fine_starts], config.fine_px
         for starts, most_px in [*((0.8 * spread, one) for one in later_px), fine]:

@@ -8,7 +8,7 @@ import pytest
 
 from checks import assert_found
 from satpose_ros import Camera, Estimate, Estimator, Pose, Status
-from satpose_ros.estimation.config import Config, MirrorConfig
+from satpose_ros.estimation.config import Config, MirrorConfig, ReasonConfig
 from satpose_ros.formats.calibration import binned
 from satpose_ros.geometry.covariance import REGION_95, squared_distance
 from satpose_ros.geometry.pose import turn_z_toward, unit
@@ -97,11 +97,9 @@ def test_a_target_of_a_few_dozen_pixels_that_gets_no_pose_is_too_small_and_has_a
 
 
 def test_a_frame_without_a_pose_has_a_bounded_cost(bundle, frames, camera, monkeypatch):
-    estimator, passes, run = (
-        Estimator(bundle, "cpu", config=Config(mirror=MirrorConfig(max_views=0)), min_confidence=1),
-        [],
-        CpuEngine.run,
-    )
+    # No region is good enough to end the search.
+    config = Config(mirror=MirrorConfig(max_views=0), reasons=ReasonConfig(seen_score=1))
+    estimator, passes, run = Estimator(bundle, "cpu", config=config, min_confidence=1), [], CpuEngine.run
     monkeypatch.setattr(
         CpuEngine, "run", lambda engine, batch: passes.append(batch.size) or run(engine, batch)
     )

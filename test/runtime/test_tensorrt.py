@@ -61,7 +61,7 @@ def test_one_command_builds_and_times_every_engine_and_compares_its_poses(trt, m
     figures = json.loads(capsys.readouterr().out)
     assert figures["gpu_agreements"] == {"tensorrt": 1, "tensorrt_int8": 1}
     timed = {name: len(sizes[bench.MAIN_SIZE]["networks"]) for name, sizes in figures["backends"].items()}
-    assert timed == {"cpu": 3, "tensorrt": 3, "tensorrt_int8": 3}
+    assert timed == {"cpu": 4, "tensorrt": 4, "tensorrt_int8": 4}
     assert len(list(cache_folder().iterdir())) == 4
 
 

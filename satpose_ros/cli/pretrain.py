@@ -8,7 +8,7 @@ import typer
 
 from satpose_ros.cli.train import Minutes, Overwrite, Seed
 from satpose_ros.errors import SatposeError
-from satpose_ros.runtime.bundle import DEFAULT_MODEL, shipped_bundles
+from satpose_ros.runtime.bundle import shipped_base
 
 
 def pretrain(
@@ -16,7 +16,7 @@ def pretrain(
     minutes: Minutes = 600,
     start: Annotated[Path | None, typer.Option("--from", help="Go on from this base.")] = None,
     overwrite: Overwrite = False,
-    pretrained: Annotated[bool, typer.Option(help="Start a new base from the shipped networks.")] = True,
+    pretrained: Annotated[bool, typer.Option(help="Go on from the shipped base.")] = True,
     seed: Seed = None,
 ) -> None:
     """Train a base on procedural spacecraft, for `satpose train --base`. Repeat the command to resume."""
@@ -29,8 +29,8 @@ def pretrain(
     space.check()
     if start and not (start / BASE_MANIFEST).exists():
         raise SatposeError(f"{start / BASE_MANIFEST}: No such file, so this folder is not a base")
-    first = start.resolve() if start else shipped_bundles()[DEFAULT_MODEL] if pretrained else None
+    first = start.resolve() if start else shipped_base() if pretrained else None
     if seed is None:
-        seed = len(Weights.load(start).training) if start else 0
+        seed = len(Weights.load(first).training) if first else 0
     pretraining.pretrain(pretraining.PretrainingConfig(minutes, seed, first), space, started)
     typer.echo(f"Start a target from it with: satpose train MESH --base {output}")

@@ -27,7 +27,7 @@ from satpose_ros.cli.preview import JointFile
 from satpose_ros.errors import SatposeError
 from satpose_ros.formats.sources import InputOptions
 from satpose_ros.geometry.symmetry import SymmetryAxis
-from satpose_ros.runtime.bundle import CARD, DEFAULT_MODEL, Bundle, find_bundle, shipped_bundles
+from satpose_ros.runtime.bundle import CARD, DEFAULT_MODEL, Bundle, find_bundle, shipped_base, shipped_bundles
 from satpose_ros.runtime.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -41,7 +41,8 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model th
 Base = Annotated[
     str | None,
     typer.Option(
-        help="What a new target starts from: `satpose pretrain`'s folder, or any bundle. Default: tango."
+        help="What a new target starts from: `satpose pretrain`'s folder, or any bundle."
+        " Default: the shipped base."
     ),
 ]
 
@@ -69,7 +70,7 @@ def train(
     ] = None,
     overwrite: Overwrite = False,
     base: Base = None,
-    pretrained: Annotated[bool, typer.Option(help="Start a new target from the shipped networks.")] = True,
+    pretrained: Annotated[bool, typer.Option(help="Start a new target from the shipped base.")] = True,
     mesh_tolerance: Annotated[
         float | None,
         typer.Option(
@@ -159,7 +160,7 @@ def train(
         seed,
         " ".join(words),
         start=earlier.folder.resolve() if earlier else None,
-        base=(_base_folder(base) if base else shipped) if pretrained else None,
+        base=(_base_folder(base) if base else shipped_base()) if pretrained else None,
         detector=shipped if ready else None,
         photos=learnt,
         held_photos=held,

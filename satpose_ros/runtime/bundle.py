@@ -136,6 +136,11 @@ def shipped_bundles() -> dict[str, Path]:
     return {path.parent.name: path.parent for root in _SHIPPED for path in root.glob(f"*/{MANIFEST}")}
 
 
+def shipped_base() -> Path:
+    """The weights that a new target starts from."""
+    return shipped_bundles()[DEFAULT_MODEL].with_name("base")
+
+
 def find_bundle(model: str | Path) -> Path:
     given, shipped = Path(model).expanduser(), shipped_bundles()
     if (given / MANIFEST).exists():

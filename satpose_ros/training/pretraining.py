@@ -36,7 +36,7 @@ _TARGETS = "targets"
 
 @dataclass(frozen=True)
 class PretrainingConfig:
-    """`start` is an earlier base to go on from, or a bundle whose networks have learnt to see."""
+    """`start` is an earlier base to go on from."""
 
     minutes: float
     seed: int
@@ -46,9 +46,7 @@ class PretrainingConfig:
 def pretrain(config: PretrainingConfig, space: Workspace, started: float) -> None:
     """The budget counts from `started`. The output is touched only at the end. A repeat resumes."""
     seconds, earlier = 60 * config.minutes, weights.Weights.load(config.start) if config.start else None
-    continued = earlier is not None and earlier.is_base
-    pose = earlier if earlier and earlier.network == "dense" else None
-    start = tasks.Initialisation(earlier, pose, continued, _DETECTOR_SHARE)
+    start = tasks.Initialisation(earlier, earlier, earlier is not None, _DETECTOR_SHARE)
     space.claim({"pretrain": [config.seed, str(config.start)]})
     fill_cache(space.work, config.seed, _RENDERING_SHARE * seconds, _render)
     parts = stages(space.work, config.seed, started + seconds - _EXPORTING_S)
@@ -110,8 +108,8 @@ def _optimise(
     np.savez_compressed(draft / weights.BASE_WEIGHTS, **arrays)  # type: ignore[arg-type]
     plot_losses(draft / LOSS_PLOT, {name: done.history for name, done in progress.items()})
     command = f"satpose pretrain --minutes {config.minutes:g} --seed {config.seed}"
-    command += " --from PREVIOUS" if start.continued else "" if config.start else " --no-pretrained"
-    before = start.pose.training if start.pose and start.continued else []
+    command += " --from PREVIOUS" if start.continued else " --no-pretrained"
+    before = start.pose.training if start.pose else []
     runs = [*before, run_record(command, progress, *count_records(stage.work))]
     manifest = weights.BaseManifest(detector_width=width, training=runs)
     (draft / weights.BASE_MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")

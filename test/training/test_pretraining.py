@@ -4,6 +4,7 @@ from typer.testing import CliRunner
 
 from satpose_ros import SatposeError
 from satpose_ros.cli.main import app
+from satpose_ros.runtime.bundle import shipped_base
 from satpose_ros.simulation.meshes.procedural import procedural_spacecraft
 from satpose_ros.simulation.targets.loading import load_target, target_name
 from satpose_ros.training.optimisation.weights import DETECTOR_NETWORK, Weights, canonical_axes
@@ -28,12 +29,11 @@ def test_canonical_axes_are_a_rotation_that_undoes_any_quarter_turns(seed):
     assert turned @ canonical_axes(turned).T == pytest.approx(points @ canonical_axes(points).T)
 
 
-def test_pretraining_writes_a_base_that_is_not_replaced_unasked(bundle, tmp_path, inline_jobs):
+def test_pretraining_writes_a_base_that_is_not_replaced_unasked(tmp_path, inline_jobs):
     command = ["pretrain", "--output", str(tmp_path / "base"), "--minutes", "0.1"]
     CliRunner().invoke(app, command, catch_exceptions=False)
-    base, shipped = Weights.load(tmp_path / "base"), Weights.load(bundle.folder)
-    assert base.is_base
-    assert 0 < base.samples("dense") < shipped.samples("dense")
+    base, shipped = Weights.load(tmp_path / "base"), Weights.load(shipped_base())
+    assert base.samples("dense") > shipped.samples("dense") > 0
     for name in (f"{DETECTOR_NETWORK}heads.0.weight", "pose.context.1.weight"):
         assert 0 < np.abs(base.arrays[name] - shipped.arrays[name]).max() < 0.1
     assert [path.name for path in tmp_path.iterdir()] == ["base"]

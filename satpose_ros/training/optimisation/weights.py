@@ -36,7 +36,6 @@ class Weights:
     detector_width: float
     axes: np.ndarray
     training: Sequence[TrainingRun]
-    is_base: bool = False
 
     @staticmethod
     def load(folder: Path) -> Weights:
@@ -47,7 +46,7 @@ class Weights:
                 except ValidationError as error:
                     raise ValueError(first_fault(error)) from error
             return Weights(
-                _read(folder / BASE_WEIGHTS), "dense", base.detector_width, np.eye(3), base.training, True
+                _read(folder / BASE_WEIGHTS), "dense", base.detector_width, np.eye(3), base.training
             )
         bundle = Bundle.load(folder)
         arrays, manifest = _read(bundle.folder / ARRAYS), bundle.manifest

@@ -135,6 +135,8 @@ class EdgeConfig(NamedTuple):
     profiles: int = 8
     min_segments: int = 8
     max_segments: int = 400
+    # The last step takes at most this many, the most precise ones: its cost is cubic in them.
+    final_segments: int = 100
     # A strut or stripe that is thinner than this is not looked for.
     min_width_px: float = 2.5
     # Parallel edges nearer than this blur into one.
@@ -201,9 +203,7 @@ class RefinementConfig(NamedTuple):
 
 
 class CovarianceConfig(NamedTuple):
-    # The last step takes at most this many segments, the most precise ones: its cost is cubic in them.
-    max_segments: int = 100
-    # The least scale of its kernel, in tolerances of the mesh.
+    # The least scale of the last step's kernel, in tolerances of the mesh.
     final_kernel: float = 0.25
     # Two parts of a mesh err alike when they are nearer than this share of its size.
     mesh_correlation: float = 0.2
@@ -293,7 +293,7 @@ class Config(NamedTuple):
     # On a part of the target, where thin lines may be all that fixes some direction.
     close_edges: EdgeConfig = EdgeConfig(segment_px=30.0, min_width_px=1.2)
     # Between the network's checks, on a track with edges to spare.
-    sparse_edges: EdgeConfig = EdgeConfig(profiles=4, max_segments=200)
+    sparse_edges: EdgeConfig = EdgeConfig(profiles=4, max_segments=200, final_segments=64)
     refinement: RefinementConfig = RefinementConfig()
     covariance: CovarianceConfig = CovarianceConfig()
     track: TrackConfig = TrackConfig()

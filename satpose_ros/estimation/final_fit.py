@@ -60,7 +60,7 @@ def solve_correlated(
     loosely = matches_at(segments, peaks, step, math.hypot(0.5, 1.3 * tolerance_px), edges)
     error_m = tolerance_m * _mesh_error(segments, loosely, step, samples, tolerance_px, config)
 
-    used = _most_precise(segments, matches, scale_px, config.max_segments)
+    used = _most_precise(segments, matches, scale_px, edges.final_segments)
     mesh, whole = _error_covariances(segments, matches, used, scale_px, samples, pose, error_m, config)
     jacobian, offset_px = np.empty((6, len(used))), np.empty((1, len(used)))
     for i in range(len(used)):

@@ -246,8 +246,9 @@ class Refiner:
         mean, prior = problem.prior(pose)
         prior *= 1 if rough.measured else _UNMEASURED
         samples = Samples(edges.points, edges.line, edges.appendage, edges.extent_m.astype(float))
+        sampling = self._samplings[problem.sampling]
         solution = solve_correlated(
-            *found, prior, samples, pose.matrix, self._tolerance_m, config.edges, config.covariance
+            *found, prior, samples, pose.matrix, self._tolerance_m, sampling, config.covariance
         )
         log_odds, from_image = float(minima.log_odds[0]), solution.from_image
         if len(minima.steps) > 1:

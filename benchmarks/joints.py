@@ -12,6 +12,7 @@ import numpy as np
 import typer
 
 from satpose_ros import Estimate, Estimator, Pose
+from satpose_ros.estimation.config import Settings
 from satpose_ros.evaluation.metrics import pose_figures
 from satpose_ros.evaluation.outcomes import try_frame
 from satpose_ros.geometry.camera import speed_camera
@@ -58,9 +59,15 @@ def figures(estimator: Estimator, labelled: Iterable[Labelled]) -> dict[str, obj
     }
 
 
-def main(model: str, seeds: int = 10, count: int = 30, range_m: tuple[float, float] = (15, 100)) -> None:
+def main(
+    model: str,
+    seeds: int = 10,
+    count: int = 30,
+    range_m: tuple[float, float] = (15, 100),
+    min_confidence: float = Settings().min_confidence,
+) -> None:
     """`count` frames for each seed. At 15 m, `two-wing` nearly spans the frame."""
-    estimator = Estimator(model, "cpu")
+    estimator = Estimator(model, "cpu", min_confidence=min_confidence)
     print(json.dumps(figures(estimator, frames(estimator.bundle, seeds, count, range_m)), indent=1))
 
 

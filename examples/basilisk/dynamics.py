@@ -34,8 +34,9 @@ class Dynamics:
         behind, facing = Rotation.from_rotvec([0, 0, -START_M / _ORBIT_M]), turn_z_toward(speed)
         tilt = Rotation.from_euler("zxz", rng.uniform(0, [2 * np.pi, _MAX_TILT_RAD, 2 * np.pi])).as_matrix()
         self._target = self._spacecraft(40, [3.0, 3.3, 4.5], place, speed, facing @ tilt, _SPIN_RAD_S)
+        place, speed = behind.apply([place, speed])
         self._chaser = self._spacecraft(
-            CHASER_KG, [CHASER_INERTIA] * 3, *behind.apply([place, speed]), facing, ORBIT_RATE * facing[2]
+            CHASER_KG, [CHASER_INERTIA] * 3, place, speed, facing, ORBIT_RATE * facing[2]
         )
         self._thrusters = extForceTorque.ExtForceTorque()
         self._chaser.addDynamicEffector(self._thrusters)

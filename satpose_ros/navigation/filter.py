@@ -149,11 +149,10 @@ class Filter:
         return replace(start, time_s=time_s, state=state, increment=increment)
 
     def with_pose(self, measured: PoseMeasurement, mounting: Pose) -> Update:
-        persistent = measured.persistent_covariance
-        if persistent is None:
-            persistent = self.settings.persistent_share * measured.covariance
         key = measured.frame_id, PoseMeasurement
-        prior, errors = self._with_source(key, mounting, measured.pose, measured.covariance, persistent)
+        prior, errors = self._with_source(
+            key, mounting, measured.pose, measured.covariance, measured.persistent_covariance
+        )
         position, jacobian = point_and_jacobian(prior.state, np.zeros(3))
         pose, to_camera = mounting @ measured.pose, np.kron(np.eye(2), mounting.rotation.T)
         turn = matrix_to_rotvec(pose.rotation @ transposed(prior.state.attitude))
@@ -171,8 +170,8 @@ class Filter:
         across = turn_z_toward(seen.position).T[:2]
         covariance = np.zeros((6, 6))
         covariance[:3, :3] = (measured.sigma_rad * seen.range_m) ** 2 * across.T @ across
-        key, persistent = (measured.frame_id, BearingMeasurement), self.settings.persistent_share * covariance
-        prior, errors = self._with_source(key, mounting, seen, covariance, persistent)
+        key = measured.frame_id, BearingMeasurement
+        prior, errors = self._with_source(key, mounting, seen, covariance, None)
         to_angles = np.pad(across / seen.range_m, ((0, 0), (0, 3)))
         errors = ErrorModel(
             to_angles @ errors.by_bias, to_angles @ errors.by_consider, to_angles @ errors.white @ to_angles.T
@@ -222,13 +221,17 @@ class Filter:
         mounting: Pose,
         pose: Pose,
         covariance: np.ndarray,
-        persistent: np.ndarray,
+        stated: np.ndarray | None,
     ) -> tuple[Filter, ErrorModel]:
-        """The filter with this source's bias states renewed for the change of view, and the error's model."""
+        """The filter with this source's bias states renewed for the change of view, and the error's model.
+
+        Where the persistent covariance is not `stated`, a share persists and the rest is white.
+        """
+        persistent = self.settings.persistent_share * covariance if stated is None else stated
         covariance, persistent = (along_sight(pose, one) for one in (covariance, persistent))
-        state, viewpoint, run_length = self.state, self._viewpoint(mounting), 1.0
+        state, viewpoint, runs = self.state, self._viewpoint(mounting), (1.0, 1.0)
         if source := self.sources.get(key):
-            run_length = source.run_length(self.time_s)
+            runs = runs if stated is None else source.runs(self.time_s, viewpoint)
             correlation = source.correlation(viewpoint, np.radians(self.settings.persistence_deg))
             known, mean = source.means_with(persistent, correlation)
             # A better idea of the error's size says nothing of its value: pose plus bias must stay as it is.
@@ -248,7 +251,7 @@ class Filter:
                 state.with_biases(),
                 Source(slice(size, size + BIASES), self.time_s, viewpoint, persistent),
             )
-        errors = error_model(pose, covariance, persistent, source.mean_covariance, run_length)
+        errors = error_model(pose, covariance, persistent, source.mean_covariance, runs)
         return replace(self, state=state, sources={**self.sources, key: source}), errors
 
     def _with_residual(

@@ -23,6 +23,9 @@ _WHITE = 0.05
 _LEAST_WEIGHT = 0.01
 # Where the edges fit ambiguously, the frames of about this long err together.
 _DOUBT_S = 1.5
+# In a view that turns faster than the first, the image's error drifts like a torque's effect. It renews over
+# the second, and at most so many poses then count as one.
+_TUMBLE_RAD_S, _IMAGE_RENEWS_RAD, _MAX_RUN = np.radians(1.0), np.radians(24), 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +55,17 @@ class Source:
 
     def correlation(self, viewpoint: np.ndarray, persistence_rad: float) -> float:
         """Between the error from the last viewpoint and from this one."""
-        turn = np.linalg.norm(unit(viewpoint) - unit(self.viewpoint))
         zoom = abs(np.log(np.linalg.norm(viewpoint) / np.linalg.norm(self.viewpoint)))
-        return float(np.exp(-(turn + zoom) / persistence_rad))
+        return float(np.exp(-(self._turn(viewpoint) + zoom) / persistence_rad))
 
-    def run_length(self, time_s: float) -> float:
-        """How many of its measurements may err alike, with one at that time."""
-        return max(min(1 + _DOUBT_S / max(time_s - self.time_s, 1e-3), self.count / 2), 1)
+    def runs(self, time_s: float, viewpoint: np.ndarray) -> tuple[float, float]:
+        """How many of its measurements may err alike: where the fit is in doubt, and as the view turns."""
+        interval_s, turn, most = max(time_s - self.time_s, 1e-3), self._turn(viewpoint), self.count / 2
+        of_turn = min(_IMAGE_RENEWS_RAD / turn, _MAX_RUN) if turn > _TUMBLE_RAD_S * interval_s else 1
+        return min(1 + _DOUBT_S / interval_s, most), min(of_turn, most)
+
+    def _turn(self, viewpoint: np.ndarray) -> float:
+        return float(np.linalg.norm(unit(viewpoint) - unit(self.viewpoint)))
 
     def means_with(self, covariance: np.ndarray, correlation: float) -> tuple[np.ndarray, np.ndarray]:
         """The mean once it is better known, and then once it has followed the change of view as well."""
@@ -78,18 +85,18 @@ def error_model(
     covariance: np.ndarray,
     persistent: np.ndarray,
     mean: np.ndarray,
-    run_length: float,
+    runs: tuple[float, float],
 ) -> ErrorModel:
     """The three covariances have z along the line of sight. The model is in the camera's frame.
 
-    `run_length` is as `Source` gives it.
+    `runs` are as `Source` gives them.
     """
     own, usual, fresh = (
         _factor(camera_from_target, one) for one in (persistent, mean, covariance - persistent)
     )
     # The more the image's error outweighs the mesh's, the less of it is noise that the next frame redraws.
     of_image, of_mesh = np.square(fresh[3:]).sum(), np.square(usual[3:]).sum()
-    alike = np.clip((of_image / of_mesh) ** 2, 1, run_length) if of_mesh else 1
+    alike = max(1, min((of_image / of_mesh) ** 2, runs[0]), runs[1]) if of_mesh else 1
     white = alike * fresh @ fresh.T + (own - usual) @ (own - usual).T + _WHITE * own @ own.T
     # A view that hardly changes misleads the fit in the same way each time, so the image's error lasts too.
     lasting = _factor(camera_from_target, covariance)

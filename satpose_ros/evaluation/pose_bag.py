@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 from mcap.writer import Writer
 
 from satpose_ros.estimation.results import Estimate, Frame, Rejection
@@ -51,6 +52,11 @@ def _messages(step: Step, stamp_ns: int, edges: EdgeModel) -> Iterator[tuple[str
         if isinstance(result, Rejection)
         else {"ambiguous": result.ambiguous, "confidence": result.confidence, "track_id": result.track_id}
     )
+    if isinstance(result, Estimate) and result.joints:
+        facts |= result.joint_values
+        known, in_target = result.known_joints_rad, build.header(stamp_ns, "target")
+        columns = list(known), np.array(list(known.values())), np.zeros(0), np.zeros(0)
+        yield "/satpose/joint_states", build.new("sensor_msgs/JointState", in_target, *columns)
     if result.bearing is not None:
         facts |= {"bearing": result.bearing.tolist(), "bearing_sigma_rad": result.bearing_sigma_rad}
         direction = build.vector(result.bearing)

@@ -41,6 +41,7 @@ class Step:
         """As `satpose estimate` prints it."""
         result = self.result
         shown = self.shown(keep_rejected)
+        joints = {name: one._asdict() for name, one in shown.joints.items()} if shown else {}
         return {
             "source": self.name,
             "stamp": None if self.record.stamp_ns is None else self.record.stamp_ns / 1e9,
@@ -56,6 +57,7 @@ class Step:
             "track_id": result.track_id if isinstance(result, Estimate) else None,
             "bearing_sigma_rad": result.bearing_sigma_rad,
             "page": self.record.page,
+            **({"joints": joints} if joints else {}),
             **({"filter": self.filtered.as_json()} if self.filtered else {}),
         }
 

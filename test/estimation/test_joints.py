@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
 from checks import assert_found, with_half_turn
@@ -88,13 +89,25 @@ def test_a_mock_up_has_the_same_angles(winged_bundle):
     assert degrees(result)[0] == pytest.approx([15, -15], abs=2)
 
 
-def test_a_csv_file_has_each_angle_and_its_sigma(estimator, tmp_path):
+def test_every_output_has_each_angle_and_its_sigma(estimator, tmp_path):
     write_image(image := tmp_path / "a.png", picture(OBLIQUE, 15, None))
-    with Outputs([image], [tmp_path / "a.csv"], []).open(estimator.bundle) as write:
-        write(next(run(estimator, [(still_record(image, CAMERA), None)])))
+    with Outputs([image], [tmp_path / "a.csv", tmp_path / "a.mcap"], []).open(estimator.bundle) as write:
+        write(step := next(run(estimator, [(still_record(image, CAMERA), None)])))
     (row,) = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
     assert float(row["joint_right_rad"]) == pytest.approx(np.radians(15), abs=0.04)
     assert float(row["joint_right_sigma_rad"]) < 0.05 < 0.8 < float(row["joint_left_sigma_rad"])
+    left = json.loads(json.dumps(step.as_json()))["joints"]["left"]
+    assert left == {
+        "angle_rad": float(row["joint_left_rad"]),
+        "sigma_rad": float(row["joint_left_sigma_rad"]),
+    }
+    with AnyReader([tmp_path / "a.mcap"]) as bag:
+        (states,) = [
+            bag.deserialize(data, link.msgtype)
+            for link, _, data in bag.messages()
+            if link.topic == "/satpose/joint_states"
+        ]
+    assert (states.name, states.position.tolist()) == (["right"], [float(row["joint_right_rad"])])
 
 
 def test_a_bundle_that_lacks_a_joints_edges_is_refused(bundle_copy, winged_bundle):

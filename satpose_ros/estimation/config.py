@@ -105,9 +105,7 @@ class NetworkConfig(NamedTuple):
     independent_cells: int = 12
     ransac_iterations: int = 150
     ransac_poses: int = 3
-    # A view whose attitude is less sure than this is planar. Its other solution is tried too, if that scores
-    # this share of the first's.
-    planar_sigma_rad: float = radians(4)
+    # Also try the other solution of a planar view, if it scores this share of the first's.
     planar_flip_share: float = 0.7
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from satpose_ros.estimation.config import NetworkConfig
 from satpose_ros.estimation.correspondences import Correspondences
 from satpose_ros.estimation.pose_network import Hypothesis
-from satpose_ros.geometry.covariance import attitude_sigma_rad, rotate_covariance
+from satpose_ros.geometry.covariance import rotate_covariance
 from satpose_ros.geometry.kernel_math import (
     add_normal_equations,
     move_pose,
@@ -44,8 +44,7 @@ class PnP:
             hypothesis, inliers = self._fit(start)
             unexplained &= ~inliers
             hypotheses += [hypothesis] if hypothesis else []
-            planar = hypothesis and attitude_sigma_rad(hypothesis.covariance) > config.planar_sigma_rad
-            if hypothesis and planar and len(hypotheses) == 1 and config.planar_flip_share < 1:
+            if hypothesis and len(hypotheses) == 1 and config.planar_flip_share < 1:
                 pose = self._view.camera_from_view.inverse() @ hypothesis.pose
                 flipped, _ = self._fit(_planar_flip(pose, self._points[inliers]))
                 least = config.planar_flip_share * hypothesis.score.correspondence

@@ -3,7 +3,7 @@
 import math
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -173,14 +173,16 @@ class Refiner:
         found = [(problem, self._search(problem, problem.rough, 1.3 * spread, first_px))]
         score = rough.score.correspondence
         sure = score > config.grid_score
-        if sure or (score > config.rescue_score and _shortfall(0, found[0]) > -config.rescue_below):
+        if sure or (score > config.rescue_score and _shortfall(found[0]) > -config.rescue_below):
+            margin = config.grid_log_odds if sure else config.rescue_log_odds
             few = 0.5 * spread[: config.fine_starts]
             for pose, covariance, cost in attitude_grid(
                 problem.rough, np.linalg.inv(problem.information), config
             ):
-                moved = replace(problem, rough=pose, information=np.linalg.inv(covariance), cost=cost)
+                moved = replace(
+                    problem, rough=pose, information=np.linalg.inv(covariance), cost=cost + margin
+                )
                 found.append((moved, self._search(moved, pose, few, first_px)))
-        shortfall = partial(_shortfall, config.grid_log_odds if sure else config.rescue_log_odds)
         fine = 0.6 * spread[: searches**2 * config.fine_starts], config.fine_px
         for starts, most_px in [*((0.8 * spread, one) for one in later_px), fine]:
             found = [
@@ -188,9 +190,9 @@ class Refiner:
                     one,
                     minima and self._search(one, minima.best, np.vstack([starts, minima.steps[1:]]), most_px),
                 )
-                for one, minima in sorted(found, key=shortfall)[: config.grid_finalists]
+                for one, minima in sorted(found, key=_shortfall)[: config.grid_finalists]
             ]
-        return min(found, key=shortfall)
+        return min(found, key=_shortfall)
 
     def _measure(
         self, problem: _Problem, pose: Pose, target_px: float, search_px: int
@@ -270,9 +272,8 @@ class Refiner:
         )
 
 
-def _shortfall(margin: float, found: tuple[_Problem, _Minima | None]) -> float:
-    problem, minima = found
-    return margin * (problem.cost > 0) - float(minima.log_odds[0]) if minima else math.inf
+def _shortfall(found: tuple[_Problem, _Minima | None]) -> float:
+    return -float(found[1].log_odds[0]) if found[1] else math.inf
 
 
 @cache

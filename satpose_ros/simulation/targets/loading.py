@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from satpose_ros.errors import SatposeError, reading
+from satpose_ros.formats.units import UNITS_M
 from satpose_ros.geometry.pose import NAMED_AXES
 from satpose_ros.runtime.bundle import MESH
 from satpose_ros.simulation.meshes.articulation import with_links_of
@@ -26,7 +27,6 @@ from satpose_ros.simulation.targets.visibility import Visibility, analyse_visibi
 BUILT_IN: dict[str, Callable[[], Mesh]] = {"tango": tango, "two-wing": two_wing} | {
     name: one[0] for name, one in LOOK_ALIKES.items()
 }
-UNITS_M = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 # A file of joints, or another mesh of the spacecraft whose joints are kept.
 JointSource = Path | Mesh | None
 

@@ -1,6 +1,7 @@
 """Running a node until it is told to stop."""
 
 import logging
+import os
 import re
 import signal
 import sys
@@ -72,9 +73,10 @@ def run_node(make_node: Callable[[], Node]) -> None:
     def stop(*_: object) -> None:
         nonlocal stopping
         stopping = True
-        # A first start compiles for minutes, and must not make the user wait.
+        # A first start must not make the user wait for the compiler, and an exception inside that can
+        # corrupt its memory. Nothing is left half written.
         if starting:
-            raise KeyboardInterrupt
+            os._exit(0)
 
     try:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -85,8 +87,6 @@ def run_node(make_node: Callable[[], Node]) -> None:
         executor.add_node(node)
         while not stopping:
             executor.spin_once(timeout_sec=0.1)
-    except KeyboardInterrupt:
-        pass
     except (SatposeError, ParameterException, NameValidationException) as error:
         sys.exit(f"satpose: {' '.join(str(error).split())}")
     finally:

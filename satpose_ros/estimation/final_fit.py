@@ -187,7 +187,7 @@ def _mesh_error(
         for i in range(n):
             below += votes[i] if scatters_px[i] <= middle else np.float32(0)
         low, high = (low, middle) if below >= 0.7 * total else (middle, high)
-    scatter = 1.2 * high / tolerance_px
+    scatter = 1.2 * float(high) / tolerance_px
     scatter = max(scatter, min(config.absorbed * scatter, config.usual_mesh))
 
     # A part of the target may be displaced as a whole, however well it fits.

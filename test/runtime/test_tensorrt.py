@@ -62,7 +62,8 @@ def test_one_command_builds_and_times_every_engine_and_compares_its_poses(trt, m
     assert figures["gpu_agreements"] == {"tensorrt": 1, "tensorrt_int8": 1}
     timed = {name: len(sizes[bench.MAIN_SIZE]["networks"]) for name, sizes in figures["backends"].items()}
     assert timed == {"cpu": 4, "tensorrt": 4, "tensorrt_int8": 4}
-    assert len(list(cache_folder().iterdir())) == 4
+    # int8 shares the detector's three engines.
+    assert len(list(cache_folder().iterdir())) == 5
 
 
 def test_the_stand_in_rounds_inside_the_network(trt, load, bundle):

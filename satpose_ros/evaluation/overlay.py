@@ -16,7 +16,10 @@ _EDGE_COLOUR = (255, 200, 40)
 
 
 def draw_overlay(image: np.ndarray, camera: Camera, result: Result, edges: EdgeModel) -> np.ndarray:
-    """An RGB image, at most 960 px wide: the model's edges, and its x, y, z axes in red, green, blue."""
+    """An RGB image, at most 960 px wide: the model's edges, and its x, y, z axes in red, green, blue.
+
+    A bearing without a pose is ringed.
+    """
     zoom = min(_MAX_WIDTH_PX / image.shape[1], 1)
     canvas = cv2.cvtColor(
         cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), cv2.COLOR_GRAY2RGB
@@ -28,6 +31,12 @@ def draw_overlay(image: np.ndarray, camera: Camera, result: Result, edges: EdgeM
         _draw_edges(canvas, camera, pose, edges)
         _draw_axes(canvas, camera, pose, 0.6 * edges.extent_m.max())
         caption += f"   {pose.range_m:.2f} m   sigma {result.evidence['attitude_sigma_deg']:.1f} deg"
+    elif result.bearing is not None:
+        pixel = camera.project(camera.to_optical(Pose(np.eye(3), result.bearing)).position[None])[0]
+        cv2.circle(
+            canvas, np.clip(pixel, -1e4, 1e4).round().astype(int).tolist(), 16, _EDGE_COLOUR, 2, cv2.LINE_AA
+        )
+        caption += "   bearing only"
     canvas[:34] //= 3
     cv2.putText(canvas, caption, (12, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 255, 255), 1, cv2.LINE_AA)
     return canvas

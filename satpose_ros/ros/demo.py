@@ -25,6 +25,7 @@ from scipy.spatial.transform import Rotation, RotationSpline
 from sensor_msgs.msg import Image
 
 from satpose_ros.estimation.estimator import Estimator
+from satpose_ros.evaluation.animation import write_animation
 from satpose_ros.formats.odometry import pose_twist_sigmas
 from satpose_ros.formats.ros_messages import message_to_pose, pose_numbers, stamp_to_seconds
 from satpose_ros.geometry.covariance import REGION_95, squared_distance
@@ -71,7 +72,8 @@ def demo(
         rclpy.shutdown()
     _print_errors(heard)
     _print_filter_errors(heard)
-    _save_animation(heard["satpose/overlay"], output)
+    write_animation(output, heard["satpose/overlay"].values())
+    print(f"The overlay's animation is in {output}")
 
 
 def _keep(by_stamp: dict[float, Any], message: Any) -> None:
@@ -148,20 +150,6 @@ def _print_filter_errors(heard: Heard) -> None:
         sys.exit("satpose: the filter gave no odometry")
     attitude_deg = np.degrees(np.median([np.linalg.norm(errors[3:6]) for errors, _ in rows]))
     print(f"Filter: median attitude error {attitude_deg:.2f}°. {Consistency.of(np.array(rows))}")
-
-
-def _save_animation(overlays: dict[float, Picture.Image], output: Path) -> None:
-    # Few greys, so that the sensor's noise does not fill the file.
-    colours = [level for grey in range(0, 256, 15) for level in (grey,) * 3]
-    colours += [255, 70, 70, 70, 230, 70, 90, 140, 255, 255, 200, 40, 190, 155, 50, 120, 100, 30]
-    palette = Picture.new("P", (1, 1))
-    palette.putpalette(colours)
-    first, *rest = (
-        picture.quantize(palette=palette, dither=Picture.Dither.NONE) for picture in overlays.values()
-    )
-    output.parent.mkdir(parents=True, exist_ok=True)
-    first.save(output, "GIF", save_all=True, append_images=rest, duration=100, loop=0)
-    print(f"The overlay's animation is in {output}")
 
 
 if __name__ == "__main__":

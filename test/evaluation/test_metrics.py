@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,10 @@ def test_the_overlay_shows_x_in_red_and_y_in_green(bundle, camera):
     overlay = draw_overlay(np.zeros((600, 960), np.uint8), camera, estimate(), bundle.edges)
     assert overlay[300, 480 + 30].argmax() == 0
     assert overlay[300 + 30, 480].argmax() == 1
+
+
+def test_the_overlay_rings_a_bearing_that_has_no_pose(bundle, camera):
+    seen = replace(NOTHING, bearing=np.array([0.06, 0, 1]))
+    overlay = draw_overlay(np.zeros((600, 960), np.uint8), camera, seen, bundle.edges)
+    middle = np.argwhere(overlay[34:, :, 0]).mean(axis=0)
+    assert middle == pytest.approx([300 - 34, 480 + 0.06 * camera.focal_px], abs=1.5)

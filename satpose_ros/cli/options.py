@@ -100,6 +100,9 @@ Data = Annotated[list[Path] | None, typer.Option(help="A data set, or a bag with
 Network = Annotated[str, typer.Option(help="The pose network. `satpose networks` lists them.")]
 FullSize = Annotated[bool, typer.Option("--full-size", help="A paper's network at its published size.")]
 Loss = Annotated[LossName, typer.Option(help="For the first paper's networks.")]
+Samples = Annotated[
+    int | None, typer.Option(min=1, help="End the pose network's training after this many, if time is left.")
+]
 PaperSchedule = Annotated[
     bool, typer.Option("--paper-schedule", help="The first paper's SGD and batch size.")
 ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from satpose_ros.cli.options import FullSize, Loss, LossName, Network, PaperSchedule, checked_network
+from satpose_ros.cli.options import FullSize, Loss, LossName, Network, PaperSchedule, Samples, checked_network
 from satpose_ros.errors import SatposeError
 
 app = typer.Typer(help="Run a paper's experiment. Repeat a command to resume it.", no_args_is_help=True)
@@ -22,6 +22,7 @@ def views(
     output: Output = Path("protocol"),
     network: Network = "dense",
     minutes: Minutes = 30,
+    samples: Samples = None,
     target: Annotated[list[str] | None, typer.Option(help="A look-alike. Default: all five.")] = None,
     test_views: Annotated[int, typer.Option(min=16, max=50_992, help="How many test views to score.")] = 2000,
     full_size: FullSize = False,
@@ -37,7 +38,12 @@ def views(
     if unknown := set(target or []) - LOOK_ALIKES.keys():
         raise SatposeError(f"--target {unknown.pop()}: the look-alikes are {', '.join(LOOK_ALIKES)}")
     entrant = Entrant(
-        checked_network(network, loss, paper_schedule), minutes, full_size, loss.value, paper_schedule
+        checked_network(network, loss, paper_schedule),
+        minutes,
+        full_size,
+        loss.value,
+        paper_schedule,
+        samples=samples,
     )
     results = {
         name: view_grid.run(output, name, entrant, test_views, within) for name in target or LOOK_ALIKES
@@ -50,6 +56,7 @@ def split(
     output: Output = Path("protocol"),
     network: Network = "dense",
     minutes: Minutes = 30,
+    samples: Samples = None,
     images: Annotated[int, typer.Option(min=60, help="Renders in all, before the split.")] = 3000,
     full_size: FullSize = False,
     within: Within = 180,
@@ -61,5 +68,7 @@ def split(
     from satpose_ros.experiments import tango_split
     from satpose_ros.experiments.closed_set import Entrant
 
-    entrant = Entrant(checked_network(network), minutes, full_size, shipped_detector=shipped_detector)
+    entrant = Entrant(
+        checked_network(network), minutes, full_size, shipped_detector=shipped_detector, samples=samples
+    )
     typer.echo(tango_split.results_table(tango_split.run(output, entrant, images, within)))

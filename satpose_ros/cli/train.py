@@ -16,6 +16,7 @@ from satpose_ros.cli.options import (
     Loss,
     LossName,
     PaperSchedule,
+    Samples,
     Size,
     Target,
     TruthSource,
@@ -27,7 +28,15 @@ from satpose_ros.cli.preview import JointFile
 from satpose_ros.errors import SatposeError
 from satpose_ros.formats.sources import InputOptions
 from satpose_ros.geometry.symmetry import SymmetryAxis
-from satpose_ros.runtime.bundle import CARD, DEFAULT_MODEL, Bundle, find_bundle, shipped_base, shipped_bundles
+from satpose_ros.runtime.bundle import (
+    CARD,
+    DEFAULT_MODEL,
+    MANIFEST,
+    Bundle,
+    find_bundle,
+    shipped_base,
+    shipped_bundles,
+)
 from satpose_ros.runtime.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -51,6 +60,7 @@ def train(
     target: Target,
     output: Annotated[Path | None, typer.Option(help="The bundle's folder. Default: models/TARGET.")] = None,
     minutes: Minutes = 60,
+    samples: Samples = None,
     units: Units = None,
     size: Size = None,
     body_from_mesh: BodyFromMesh = None,
@@ -139,7 +149,7 @@ def train(
         "from": start and "PREVIOUS",
         "base": base and "BASE",
     }
-    given |= {"network": network, "loss": loss != LossName.L4 and loss.value}
+    given |= {"samples": samples, "network": network, "loss": loss != LossName.L4 and loss.value}
     flags = {"no-pretrained": not pretrained, "full-size": full_size, "paper-schedule": paper_schedule}
     words = [f"satpose train {Path(target).resolve().name} --minutes {minutes:g} --seed {seed}"]
     words += [f"--{option} {value}" for option, value in given.items() if value]
@@ -147,11 +157,15 @@ def train(
         f"--{flag}" for flag in flags if flags[flag]
     ]
     learnt, held = photos.split(sets)
-    shipped = shipped_bundles()[DEFAULT_MODEL]
-    # Tango's own dense network is trained afresh. For its other networks, the shipped detector is ready.
-    own = target == DEFAULT_MODEL and not base
-    pretrained = pretrained and not earlier and not (own and manifest.network == "dense")
-    ready = pretrained and own and not sets and manifest.detector_width == DETECTOR_WIDTH
+    if base:
+        origin: Path | None = _base_folder(base)
+    elif target == DEFAULT_MODEL:
+        # Tango's own dense network is trained afresh.
+        origin = None if manifest.network == "dense" else shipped_bundles()[DEFAULT_MODEL]
+    else:
+        origin = shipped_base()
+    origin = origin if pretrained and not earlier else None
+    ready = origin and not sets and manifest.network != "dense" and _has_detector_for(origin, seen, manifest)
     config = TrainingConfig(
         seen,
         earlier.cloud if earlier else seen.cloud(),
@@ -160,12 +174,13 @@ def train(
         seed,
         " ".join(words),
         start=earlier.folder.resolve() if earlier else None,
-        base=(_base_folder(base) if base else shipped_base()) if pretrained else None,
-        detector=shipped if ready else None,
+        base=origin,
+        detector=origin if ready else None,
         photos=learnt,
         held_photos=held,
         loss=loss.value,
         paper_schedule=paper_schedule,
+        samples=samples,
     )
     from satpose_ros.training import pipeline
 
@@ -176,6 +191,13 @@ def train(
 
 def _base_folder(name: str) -> Path:
     return (folder if (folder := Path(name).expanduser()).is_dir() else find_bundle(name)).resolve()
+
+
+def _has_detector_for(folder: Path, seen: "Visibility", manifest: Manifest) -> bool:
+    if not (folder / MANIFEST).exists():
+        return False
+    other = Bundle.load(folder)
+    return other.manifest.detector_width == manifest.detector_width and seen.holds(other.cloud)
 
 
 def _symmetry(seen: "Visibility", texts: list[str] | None) -> list[SymmetryAxis]:

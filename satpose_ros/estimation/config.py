@@ -112,14 +112,18 @@ class NetworkConfig(NamedTuple):
 class RegressionConfig(NamedTuple):
     """For the papers' networks, which give a pose and no correspondences."""
 
-    # Answers to one crop that are this far apart have mostly stopped agreeing.
+    # The likeliest answers that are kept of each quarter turn.
+    answers: int = 5
+    # Answers this far apart have mostly stopped agreeing. Modes nearer than the second are one.
     agreeing_rad: float = radians(25)
-    # All four answers can be wrong alike, so they rule no pose out.
+    distinct_rad: float = radians(20)
+    # All the answers can be wrong alike, so they rule no pose out.
     min_score: float = 0.2
-    sigma_rad: float = radians(6.0)
+    # The error that they share.
+    sigma_rad: float = radians(4.0)
     # As shares of the diameter, and of the range.
-    sigma_across: float = 0.012
-    sigma_range: float = 0.025
+    sigma_across: float = 0.02
+    sigma_range: float = 0.04
     searches: int = 4
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from satpose_ros.networks import hrnet
+from satpose_ros.networks.catalogue import regression_network
 from satpose_ros.networks.detector import Detector
 
 _DETECTOR_SIZE, _CROP_PX = (640, 416), 256
@@ -17,7 +17,7 @@ _THREADS, _WARM_FRAMES = 2, 3
 def baseline_times_ms(images: Sequence[np.ndarray]) -> list[float]:
     """Full YOLOv5s, then scSE-LHRNet. The weights are random, and no box is decoded."""
     torch.set_num_threads(_THREADS)
-    detector, pose = Detector(1).eval(), hrnet.HrNetwork(*hrnet.VARIANTS["scse-lhrnet"], True).eval()
+    detector, pose = Detector(1).eval(), regression_network("scse-lhrnet", True, np.empty((0, 3))).eval()
     times_ms = []
     with torch.inference_mode():
         for image in [*images[:_WARM_FRAMES], *images]:

@@ -29,10 +29,13 @@ class Entrant:
     loss: str = "L4"
     paper_schedule: bool = False
     shipped_detector: bool = False
+    samples: int | None = None
 
     def __str__(self) -> str:
         notes = ["full"] * self.full_size + [self.loss] * (self.loss != "L4") + ["sgd"] * self.paper_schedule
-        notes += ["shipped-detector"] * self.shipped_detector
+        notes += ["shipped-detector"] * self.shipped_detector + [f"{self.samples}samples"] * bool(
+            self.samples
+        )
         return "_".join([self.network, *notes, f"{self.minutes:g}min"])
 
 
@@ -73,6 +76,7 @@ def trained(
             renders=False,
             loss=entrant.loss,
             paper_schedule=entrant.paper_schedule,
+            samples=entrant.samples,
         )
         pipeline.train(config, Workspace(output), started)
     return output

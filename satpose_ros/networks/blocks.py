@@ -1,5 +1,9 @@
 """Layers that several networks share."""
 
+from collections.abc import Mapping
+
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 
@@ -18,3 +22,10 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return (x + self.body(x)).relu_()
+
+
+def load_weights(module: nn.Module, weights: Mapping[str, np.ndarray], prefix: str = "") -> None:
+    with torch.no_grad():
+        for name, value in module.state_dict().items():
+            if not name.endswith("num_batches_tracked"):
+                value.copy_(torch.tensor(weights[prefix + name]))

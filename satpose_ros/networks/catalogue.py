@@ -1,5 +1,6 @@
 """Every network by name, and its size."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,13 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from satpose_ros.estimation.regression import mixture_components
 from satpose_ros.geometry.pose import unit
 from satpose_ros.networks import hrnet, point_prior
+from satpose_ros.networks.blocks import load_weights
 from satpose_ros.networks.dense import DenseNetwork
 from satpose_ros.networks.detector import Detector
+from satpose_ros.networks.mixture import COMPONENTS
 from satpose_ros.runtime.manifest import POSE_NETWORKS
 
 
@@ -23,11 +27,38 @@ class Size:
 
 
 def regression_network(
-    name: str, full_size: bool, cloud: np.ndarray
+    name: str, full_size: bool, cloud: np.ndarray, stored: Mapping[str, np.ndarray] | None = None
 ) -> point_prior.PointPriorNetwork | hrnet.HrNetwork:
+    """With the shape and the values of its `stored` weights, if any."""
+    network: point_prior.PointPriorNetwork | hrnet.HrNetwork
+    components, base = (1, 32) if full_size else (COMPONENTS, 24)
     if name in hrnet.VARIANTS:
-        return hrnet.HrNetwork(*hrnet.VARIANTS[name], full_size)
-    return point_prior.PointPriorNetwork(point_prior.VARIANTS[name], cloud, full_size)
+        if stored:
+            components, base = (
+                mixture_components(len(stored["heads.1.1.bias"]), 4),
+                len(stored["first.1.bias"]),
+            )
+        network = hrnet.HrNetwork(*hrnet.VARIANTS[name], full_size, base, components)
+    else:
+        borrowed = any(key.startswith("features.down.") for key in stored or ())
+        components = mixture_components(len(stored["head.2.bias"]), 6) if stored else components
+        network = point_prior.PointPriorNetwork(
+            point_prior.VARIANTS[name], cloud, full_size, components, borrowed
+        )
+    if stored:
+        load_weights(network, stored)
+    return network
+
+
+def network_on_dense_encoder(
+    name: str, cloud: np.ndarray, dense: Mapping[str, np.ndarray]
+) -> point_prior.PointPriorNetwork:
+    """A reduced attitude network whose first stages are those of a trained `dense` network."""
+    network = point_prior.PointPriorNetwork(
+        point_prior.VARIANTS[name], cloud, False, COMPONENTS, borrowed=True
+    )
+    load_weights(network.get_submodule("features.down"), dense, "down.")
+    return network
 
 
 def network_sizes(full_size: bool) -> dict[str, Size]:

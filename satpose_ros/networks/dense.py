@@ -11,6 +11,15 @@ CELLS = 32
 DESCRIPTOR = 27
 
 
+def encoder_stages() -> list[nn.Module]:
+    return [
+        nn.Sequential(conv(2, 16, 4, 2), conv(16, 48, 4, 2), Residual(48)),
+        nn.Sequential(conv(48, 96, 3, 2), Residual(96)),
+        nn.Sequential(conv(96, 160, 3, 2), Residual(160), Residual(160)),
+        nn.Sequential(conv(160, 256, 3, 2), Residual(256)),
+    ]
+
+
 class DenseNetwork(nn.Module):
     """Crops (n, 2, 128, 128) to maps (n, 32, 32, 32).
 
@@ -22,14 +31,7 @@ class DenseNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.down = nn.ModuleList(
-            [
-                nn.Sequential(conv(2, 16, 4, 2), conv(16, 48, 4, 2), Residual(48)),
-                nn.Sequential(conv(48, 96, 3, 2), Residual(96)),
-                nn.Sequential(conv(96, 160, 3, 2), Residual(160), Residual(160)),
-                nn.Sequential(conv(160, 256, 3, 2), Residual(256)),
-            ]
-        )
+        self.down = nn.ModuleList(encoder_stages())
         # Which way round a near-symmetric spacecraft lies is one fact about the whole crop.
         self.context = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(256, 256, 1))
         self.narrow = nn.ModuleList([conv(256, 160, 1), conv(160, 96, 1), conv(96, 48, 1)])

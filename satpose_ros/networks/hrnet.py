@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from satpose_ros.networks.blocks import conv
+from satpose_ros.networks.mixture import mixture_layer, spread_attitudes
 
 # Whether each is light, and whether it has scSE.
 VARIANTS = {
@@ -93,11 +94,14 @@ def _link(widths: Sequence[int], source: int, goal: int) -> nn.Module:
 
 
 class HrNetwork(nn.Module):
-    """Crops to (n, 7, 1, 1): the target's place in the crop (3), then a quaternion x, y, z, w."""
+    """Crops to the target's place in the crop (3), then a mixture of quaternions x, y, z, w.
 
-    def __init__(self, light: bool, gated: bool, full_size: bool) -> None:
+    `base` is the width of the finest branch.
+    """
+
+    def __init__(self, light: bool, gated: bool, full_size: bool, base: int, components: int) -> None:
         super().__init__()
-        base, blocks, repeats, self.crop_px = (32, 4, (1, 4, 3), 256) if full_size else (16, 1, (1, 1, 1), 96)
+        blocks, repeats, self.crop_px = (4, (1, 4, 3), 256) if full_size else (1, (1, 1, 1), 96)
         widths, stem = [base << level for level in range(4)], 2 * base if full_size else base
         self.stem = nn.Sequential(
             conv(2, stem, 3, 2),
@@ -112,20 +116,21 @@ class HrNetwork(nn.Module):
             nn.Sequential(*(Exchange(widths[: stage + 2], blocks, light, gated) for _ in range(count)))
             for stage, count in enumerate(repeats)
         )
-        self.pool, self.grid_width = nn.AdaptiveAvgPool2d(1), widths[2]
+        self.pool, self.grid_widths, self.components = nn.AdaptiveAvgPool2d(1), widths[1:], components
         self.heads = nn.ModuleList(
-            nn.Sequential(conv(sum(widths), 256, 1), nn.Conv2d(256, count, 1)) for count in (3, 4)
+            nn.Sequential(conv(sum(widths), 256, 1), last)
+            for last in (nn.Conv2d(256, 3, 1), mixture_layer(256, spread_attitudes(components).as_quat()))
         )
 
     def forward(self, crops: Tensor) -> Tensor:
-        return self.with_grid(crops)[0]
+        return self.with_grids(crops)[0]
 
-    def with_grid(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        """The answer, and one of the grids of features that it comes from."""
+    def with_grids(self, crops: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The answer, and the coarser grids of features that it comes from."""
         lowest = self.stem(crops)
         levels = [self.first(lowest)]
         for split, stage in zip(self.splits, self.stages, strict=True):
             levels = stage([*levels, split(lowest)])
             lowest = levels[-1]
         features = torch.cat([self.pool(level) for level in levels], dim=1)
-        return torch.cat([head(features) for head in self.heads], dim=1), levels[2]
+        return torch.cat([head(features) for head in self.heads], dim=1), levels[1:]

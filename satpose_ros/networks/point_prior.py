@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from satpose_ros.geometry.view_angles import rotation_to_angles
 from satpose_ros.networks.blocks import conv
+from satpose_ros.networks.mixture import mixture_layer, spread_attitudes
 from satpose_ros.networks.pointnets import PointNetwork
-from satpose_ros.networks.resnet import resnet18
+from satpose_ros.networks.resnet import BorrowedResNet, resnet18
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,20 @@ def cloud_points(full_size: bool) -> int:
 
 
 class PointPriorNetwork(nn.Module):
-    """Crops to (n, 6, 1, 1): the cosines of yaw, pitch and roll, then their sines, each pair to any scale."""
+    """Crops to a mixture of answers. Each has the cosines of yaw, pitch and roll, then their sines.
 
-    def __init__(self, variant: Variant, cloud: np.ndarray, full_size: bool) -> None:
+    The paper's network has one answer and no position. With several, the target's place in the crop (3)
+    comes first.
+    """
+
+    def __init__(
+        self, variant: Variant, cloud: np.ndarray, full_size: bool, components: int, borrowed: bool
+    ) -> None:
         super().__init__()
         widths, self.crop_px = ((64, 128, 256, 512), 224) if full_size else ((24, 48, 96, 128), 112)
-        self.grid_width = width = widths[-1]
-        self.features, self.pool = resnet18(widths, self.crop_px), nn.AvgPool2d(7)
+        width, self.grid_widths, self.components = widths[-1], [widths[-1]], components
+        self.features = BorrowedResNet(width) if borrowed else resnet18(widths, self.crop_px)
+        self.pool = nn.AvgPool2d(7)
         self.paths = nn.ModuleList(
             nn.Sequential(
                 nn.Conv2d(width, len(cloud), kernel, stride, bias=False),
@@ -55,18 +64,23 @@ class PointPriorNetwork(nn.Module):
         if variant.paths:
             self.points = PointNetwork(variant.point_network, cloud, width)
         joined = 2 * width if variant.paths else width
+        starts = np.radians([rotation_to_angles(one) for one in spread_attitudes(components).as_matrix()])
         self.head = nn.Sequential(
-            conv(joined, max(width, 256), 1), conv(max(width, 256), 256, 1), nn.Conv2d(256, 6, 1)
+            conv(joined, max(width, 256), 1),
+            conv(max(width, 256), 256, 1),
+            mixture_layer(256, np.hstack([np.cos(starts), np.sin(starts)])),
         )
+        self.place = nn.Sequential(conv(joined, 64, 1), nn.Conv2d(64, 3, 1)) if components > 1 else None
 
     def forward(self, crops: Tensor) -> Tensor:
-        return self.with_grid(crops)[0]
+        return self.with_grids(crops)[0]
 
-    def with_grid(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+    def with_grids(self, crops: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The answer, and the grid of features that it comes from."""
         features = self.features(crops)
         branches = [self.pool(features)]
         if self.paths:
             columns = torch.cat([path(features) for path in self.paths], dim=2).transpose(1, 2)
             branches.append(self.points(columns))
-        return self.head(torch.cat(branches, dim=1)), features
+        answers = self.head(joined := torch.cat(branches, dim=1))
+        return torch.cat([self.place(joined), answers], dim=1) if self.place else answers, [features]

@@ -112,7 +112,7 @@ class Bundle:
         """Open a bundle's folder, or the shipped bundle of that name."""
         folder = find_bundle(model)
         manifest = read_manifest(folder / MANIFEST)
-        data = {name: _read_whole(folder / name, manifest) for name in DATA_FILES}
+        data = {name: _read_whole(_stored_at(folder, name, manifest), manifest) for name in DATA_FILES}
         detector, pose = (Graph.parse(data[name], folder / name) for name in (DETECTOR, POSE))
         with (
             reading(folder / ARRAYS, KeyError, TypeError, EOFError, zipfile.BadZipFile),
@@ -171,13 +171,24 @@ def read_manifest(path: Path) -> Manifest:
 
 def manifest_text(folder: Path, manifest: Manifest) -> str:
     """With the checksums of the files now in `folder`."""
-    sums = {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in DATA_FILES}
+    paths = {name: _stored_at(folder, name, manifest) for name in DATA_FILES}
+    sums = {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in paths.items()}
     return manifest.model_copy(update={"sha256": sums}).model_dump_json(indent=2) + "\n"
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     """For a bundle that is still a draft."""
     (folder / MANIFEST).write_text(manifest_text(folder, manifest), encoding="utf-8")
+
+
+def _stored_at(folder: Path, name: str, manifest: Manifest) -> Path:
+    """A bundle whose detector is a shipped bundle's, to the byte, need not hold a copy of it."""
+    if name == DETECTOR and not (folder / name).exists():
+        for other in shipped_bundles().values():
+            same = read_manifest(other / MANIFEST).sha256[name] == manifest.sha256.get(name)
+            if same and (other / name).exists():
+                return other / name
+    return folder / name
 
 
 def _read_whole(path: Path, manifest: Manifest) -> bytes:

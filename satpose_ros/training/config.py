@@ -25,8 +25,9 @@ class TrainingConfig:
     """`manifest` is the new bundle's, before this run is added to it.
 
     `start` is a bundle of this target to go on from. `base` is a base, or a bundle of any target, to
-    start a new one from. `detector` is a bundle whose detector is taken as it is. `photos` are
-    learnt from, beside renders unless `renders` is off, and `held_photos` calibrate.
+    start a new one from. `detector` is a bundle whose detector is taken as it is. If it is `base` too, an
+    attitude network borrows its encoder. `photos` are learnt from, beside renders unless `renders` is off,
+    and `held_photos` calibrate. The pose network stops after `samples`, if time is left by then.
     """
 
     visibility: Visibility
@@ -43,6 +44,7 @@ class TrainingConfig:
     renders: bool = True
     loss: str = "L4"
     paper_schedule: bool = False
+    samples: int | None = None
 
     @property
     def mesh(self) -> Mesh:

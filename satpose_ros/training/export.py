@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -63,10 +62,3 @@ def measure_ranges(path: Path, inputs: np.ndarray) -> None:
 
 def half_weights(module: nn.Module, prefix: str) -> dict[str, np.ndarray]:
     return {prefix + name: value.numpy().astype(np.float16) for name, value in module.state_dict().items()}
-
-
-def load_weights(module: nn.Module, weights: Mapping[str, np.ndarray], prefix: str = "") -> None:
-    with torch.no_grad():
-        for name, value in module.state_dict().items():
-            if not name.endswith("num_batches_tracked"):
-                value.copy_(torch.tensor(weights[prefix + name]))

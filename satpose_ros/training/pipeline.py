@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,7 @@ def _optimise(
             pose = tasks.dense_task(start, [group.from_lead(config.cloud)], sources(DENSE_KINDS))
         else:
             pose = tasks.regression_task(start, config, sources(REGRESSION_KINDS))
+        pose = replace(pose, max_samples=config.samples)
         progress = stage.fit({"detector": detector, manifest.network: pose}, start.detector_share, report)
     if group.leads:
         _export(config, draft, stage.work, detector.module, pose, progress)

@@ -8,21 +8,23 @@ import gpu_stand_in
 from satpose_ros import SatposeError
 from satpose_ros.estimation.estimator import networks_of
 from satpose_ros.geometry.pose import unit
+from satpose_ros.networks.blocks import load_weights
 from satpose_ros.networks.catalogue import regression_network
 from satpose_ros.networks.point_prior import cloud_points
-from satpose_ros.runtime.bundle import Bundle, shipped_bundles
+from satpose_ros.runtime.bundle import DETECTOR, Bundle, shipped_bundles
 from satpose_ros.runtime.cpu import CpuEngine
 from satpose_ros.runtime.graph import Graph
 from satpose_ros.runtime.manifest import POSE_NETWORKS
 from satpose_ros.runtime.tensorrt import build_plan
-from satpose_ros.training.export import export_network, load_weights
+from satpose_ros.training.export import export_network
 
 LOGGER = trt.Logger(trt.Logger.ERROR)
 
 
 @pytest.mark.parametrize("name", shipped_bundles())
 def test_real_tensorrt_builds_every_shipped_network(name):
-    for graph, shape in networks_of(Bundle.load(name)):
+    networks = networks_of(bundle := Bundle.load(name))
+    for graph, shape in networks if (bundle.folder / DETECTOR).exists() else networks[-1:]:
         model = graph.specialised(shape, "fp16", from_pixels=True)
         assert len(build_plan(trt, LOGGER, model)) > len(model) / 2
 

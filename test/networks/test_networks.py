@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 import torch
 
+from satpose_ros.networks.blocks import load_weights
 from satpose_ros.networks.dense import DenseNetwork
 from satpose_ros.networks.detector import Detector
 from satpose_ros.networks.detector_loss import generalised_iou
 from satpose_ros.runtime.cpu import CpuEngine
 from satpose_ros.runtime.graph import Graph
-from satpose_ros.training.export import export_network, load_weights
+from satpose_ros.training.export import export_network
 
 
 def test_the_full_detector_is_the_size_of_yolov5s():

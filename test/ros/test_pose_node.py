@@ -266,11 +266,12 @@ def test_a_prior_picks_the_branch_but_is_not_fused(bench, frame, frames, calibra
     assert "the prior is ignored: it is in frame 'base_link'" in bench.log.read_text()
 
 
-def test_the_first_papers_network_runs_in_the_same_node(bench, frames, calibrated):
-    bench.start_pose_node(*calibrated, "-p", "model:=tango_s6", "-p", "tracking:=false")
+@pytest.mark.parametrize("model", ["tango_s6", "tango_lhrnet"])
+def test_each_papers_network_runs_in_the_same_node(bench, frames, calibrated, model):
+    bench.start_pose_node(*calibrated, "-p", f"model:={model}", "-p", "tracking:=false")
     posed = 0
     for image, truth in frames:
         if bench.show(image_to_message(header(), image)).message == "ok":
             assert_pose_near(message_to_pose(bench.answer("pose")), truth)
             posed += 1
-    assert posed
+    assert posed >= 3

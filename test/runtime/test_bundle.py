@@ -1,12 +1,13 @@
 import json
 import pathlib
+import shutil
 
 import numpy as np
 import onnx
 import pytest
 
 from satpose_ros import SatposeError
-from satpose_ros.runtime.bundle import DATA_FILES, MANIFEST, Bundle, write_manifest
+from satpose_ros.runtime.bundle import DATA_FILES, DETECTOR, MANIFEST, Bundle, find_bundle, write_manifest
 from satpose_ros.runtime.manifest import Calibration
 
 
@@ -16,17 +17,29 @@ def test_the_shipped_bundle_is_small_and_has_a_card(bundle):
 
 
 @pytest.mark.parametrize("name", [MANIFEST, *DATA_FILES])
-def test_a_damaged_or_missing_file_is_named(bundle_copy, name):
+def test_a_damaged_or_missing_file_is_named(bundle, bundle_copy, name):
     (bundle_copy / name).write_bytes((bundle_copy / name).read_bytes()[:-20])
     with pytest.raises(SatposeError, match=f"{name}: (damaged|not valid JSON)"):
         Bundle.load(bundle_copy)
     (bundle_copy / name).unlink()
+    manifest = bundle_copy / MANIFEST
+    if name == DETECTOR:
+        manifest.write_text(manifest.read_text().replace(bundle.manifest.sha256[name], "another detector's"))
     with pytest.raises(SatposeError, match=f"{name}: No such file"):
         Bundle.load(bundle_copy)
 
 
+@pytest.mark.parametrize("name", ["tango_s6", "tango_lhrnet"])
+def test_a_shared_detector_is_stored_once_and_is_found_from_a_copy(bundle, tmp_path, name):
+    copy = Bundle.load(shutil.copytree(find_bundle(name), tmp_path / "copy"))
+    assert not (copy.folder / DETECTOR).exists()
+    assert copy.detector.model == bundle.detector.model
+    write_manifest(copy.folder, copy.manifest)
+    assert Bundle.load(copy.folder).manifest == copy.manifest
+
+
 def test_an_unknown_name_lists_the_shipped_bundles():
-    with pytest.raises(SatposeError, match=r"mango: .*\(tango, tango_s6\)"):
+    with pytest.raises(SatposeError, match=r"mango: .*\(tango, tango_lhrnet, tango_s6\)"):
         Bundle.load("mango")
 
 

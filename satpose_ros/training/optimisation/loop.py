@@ -1,6 +1,7 @@
 """One network's training: paced by the clock, shared by a process group, and resumable."""
 
 import io
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -19,8 +20,7 @@ from satpose_ros.training.optimisation.process_group import ProcessGroup
 _SAVE_EVERY_S = 60
 # Samples a step, in each process.
 _BATCH = {"cpu": 32, "cuda": 144}
-# The samples are at their hardest once a network has seen this many of its target.
-_CURRICULUM_SAMPLES, _FIRST_DIFFICULTY = 300_000, 0.1
+_FIRST_DIFFICULTY = 0.1
 _LEAST_RATE_SCALE = 0.15
 
 # From a generator, a size and a difficulty between 0 and 1, to the arguments of a loss module.
@@ -42,7 +42,8 @@ class Progress:
 class Task:
     """`module` takes a batch and gives its loss. It saw `earlier_samples` of this target before this run.
 
-    A `batch` that is given is that of a step, whatever the device and the number of processes.
+    A `batch` that is given is that of a step, whatever the device and the number of processes. The
+    samples are at their hardest once it has seen about `curriculum_samples`.
     """
 
     module: nn.Module
@@ -50,12 +51,14 @@ class Task:
     earlier_samples: int = 0
     schedule: Callable[[nn.Module], Schedule] = default_schedule
     batch: int | None = None
+    curriculum_samples: int = 300_000
+    max_samples: int | None = None
 
     def process_batch(self, group: ProcessGroup) -> int:
         return max(self.batch // group.size, 2) if self.batch else _BATCH[group.device.type]
 
     def difficulty(self, progress: Progress) -> float:
-        return min(_FIRST_DIFFICULTY + (self.earlier_samples + progress.samples) / _CURRICULUM_SAMPLES, 1)
+        return min(_FIRST_DIFFICULTY + (self.earlier_samples + progress.samples) / self.curriculum_samples, 1)
 
     def rate_scale(self, progress: Progress) -> float:
         """A short run at the full rate would undo more of a long one's work than it has time to redo."""
@@ -71,7 +74,7 @@ def fit(
     report: Callable[[Progress], None],
     group: ProcessGroup,
 ) -> Progress:
-    """Train for `seconds`, or for what a checkpoint left of them."""
+    """Train for `seconds`, or for what a checkpoint left of them, or until the task's `max_samples`."""
     started, module, device = monotonic(), task.module, group.device
     # Without instructions of its own, bfloat16 is many times slower than float32.
     fast_half = (
@@ -95,6 +98,7 @@ def fit(
         batch = task.batches(rng, size, task.difficulty(progress))
         elapsed = monotonic() - started
         share = first_share + elapsed / max(seconds, 1e-3)
+        share = max(share, (progress.samples + size * group.size) / (task.max_samples or math.inf))
         mean_loss, share = _average_gradients(module, group, loss.item(), share)
         nn.utils.clip_grad_norm_(module.parameters(), 10.0, error_if_nonfinite=True, foreach=True)
 

@@ -59,14 +59,16 @@ class Schedule:
             optimiser.step()
 
 
-def default_schedule(module: nn.Module) -> Schedule:
+def default_schedule(module: nn.Module, speed: float = 1) -> Schedule:
+    """`speed` scales the learning rates, and leaves the weights' decay in a step as it is."""
     convolutions = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d)]
     # Those without a bias are followed by a batch norm. The first sees too few channels to gain.
     inner = [layer.weight for layer in convolutions[1:] if layer.bias is None and layer.groups == 1]
-    others = [p for p in module.parameters() if not any(p is kernel for kernel in inner)]
+    inner = [kernel for kernel in inner if kernel.requires_grad]
+    others = [p for p in module.parameters() if p.requires_grad and not any(p is kernel for kernel in inner)]
     optimisers = [
-        ConvMuon(inner, lr=0.012, weight_decay=0.03),
-        torch.optim.AdamW(others, lr=2e-3, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
+        ConvMuon(inner, lr=0.012 * speed, weight_decay=0.03 / speed),
+        torch.optim.AdamW(others, lr=2e-3 * speed, betas=(0.9, 0.98), weight_decay=0.01 / speed, fused=True),
     ]
     return Schedule(optimisers, lambda steps, share: min(steps / 40, 1, 0.01 + 1.3 * (1 - share)))
 

@@ -2,29 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import trimesh
 
 from satpose_ros.geometry.cloud import Cloud, farthest_points
 from satpose_ros.networks import point_prior
-from satpose_ros.networks.catalogue import regression_network
+from satpose_ros.networks.blocks import load_weights
+from satpose_ros.networks.catalogue import network_on_dense_encoder, regression_network
 from satpose_ros.networks.dense_loss import DenseLoss
 from satpose_ros.networks.detector_loss import DetectorLoss
 from satpose_ros.networks.regression_losses import RegressionLoss
+from satpose_ros.runtime.manifest import ATTITUDE_NETWORKS
 from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.training.config import TrainingConfig
-from satpose_ros.training.export import load_weights
 from satpose_ros.training.optimisation.loop import Task
-from satpose_ros.training.optimisation.optimiser import paper_schedule
+from satpose_ros.training.optimisation.optimiser import default_schedule, paper_schedule
 from satpose_ros.training.optimisation.process_group import ProcessGroup
-from satpose_ros.training.optimisation.weights import DETECTOR_NETWORK, POSE_NETWORK, Weights, canonical_axes
+from satpose_ros.training.optimisation.weights import DETECTOR_NETWORK, Weights, canonical_axes
 from satpose_ros.training.synthesis.mosaics import MosaicBatches
 from satpose_ros.training.synthesis.pose_batches import DenseBatches, RegressionBatches
 from satpose_ros.training.synthesis.sources import Sources
 
 # The detector's share of the time. It needs less if it has learnt before, or has only a fixed set to learn.
 DETECTOR_BRIEFLY, DETECTOR_AFRESH = 0.13, 0.3
+# The papers' networks learn far more slowly than the dense one.
+_REGRESSION_SPEED, _REGRESSION_CURRICULUM_SAMPLES = 2.5, 2_000_000
+_LANDMARKS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,11 @@ def initialisation(config: TrainingConfig) -> Initialisation:
     base, manifest = Weights.load(config.base) if config.base else None, config.manifest
     pose = base if base and base.network == manifest.network == "dense" else None
     if config.detector:
-        return Initialisation(Weights.load(config.detector), pose, False, 0)
+        same_target = config.detector == config.base and base and base.network == "dense"
+        borrows = manifest.network in ATTITUDE_NETWORKS and not (manifest.full_size or config.paper_schedule)
+        return Initialisation(
+            Weights.load(config.detector), base if same_target and borrows else pose, False, 0
+        )
     if base and base.detector_width == manifest.detector_width:
         return Initialisation(base, pose, False, DETECTOR_BRIEFLY)
     return Initialisation(None, pose, False, DETECTOR_AFRESH if config.renders else DETECTOR_BRIEFLY)
@@ -72,17 +81,25 @@ def dense_task(start: Initialisation, clouds: Sequence[Cloud], sources: Sources)
 
 
 def regression_task(start: Initialisation, config: TrainingConfig, sources: Sources) -> Task:
-    name, full_size = config.manifest.network, config.manifest.full_size
-    network = regression_network(
-        name, full_size, poisson_cloud(config.mesh, point_prior.cloud_points(full_size))
+    name, full_size, mesh = config.manifest.network, config.manifest.full_size, config.mesh
+    cloud, stored = poisson_cloud(mesh, point_prior.cloud_points(full_size)), start.pose
+    network = (
+        network_on_dense_encoder(name, cloud, stored.of_pose_network)
+        if stored and stored.network == "dense"
+        else regression_network(name, full_size, cloud, stored.of_pose_network if stored else None)
     )
-    if start.pose:
-        load_weights(network, start.pose.arrays, POSE_NETWORK)
-    module = RegressionLoss(network, config.loss, hints=not config.paper_schedule)
     batches = RegressionBatches(sources, network.crop_px)
     if config.paper_schedule:
+        module = RegressionLoss(network, config.loss, None)
         return Task(module, batches, schedule=paper_schedule, batch=point_prior.VARIANTS[name].batch)
-    return Task(module, batches, start.earlier_samples(name))
+    landmarks = (config.cloud.points - mesh.centre) / mesh.diameter_m
+    return Task(
+        RegressionLoss(network, config.loss, landmarks[farthest_points(landmarks, _LANDMARKS)]),
+        batches,
+        start.earlier_samples(name),
+        partial(default_schedule, speed=_REGRESSION_SPEED),
+        curriculum_samples=_REGRESSION_CURRICULUM_SAMPLES,
+    )
 
 
 def poisson_cloud(mesh: Mesh, count: int) -> np.ndarray:

@@ -12,10 +12,10 @@ import torch
 from pydantic import ValidationError
 
 from satpose_ros.errors import first_fault, reading
+from satpose_ros.networks.blocks import load_weights
 from satpose_ros.networks.dense_loss import DenseLoss
 from satpose_ros.runtime.bundle import ARRAYS, Bundle
 from satpose_ros.runtime.provenance import Record, TrainingRun
-from satpose_ros.training.export import load_weights
 
 BASE_MANIFEST, BASE_WEIGHTS = "base.json", "weights.npz"
 # Prefixes of the arrays' names.
@@ -54,6 +54,11 @@ class Weights:
             arrays |= {prefix + name: value for name, value in graph.weights().items()}
         axes = canonical_axes(bundle.cloud.points)
         return Weights(arrays, manifest.network, manifest.detector_width, axes, manifest.training)
+
+    @property
+    def of_pose_network(self) -> dict[str, np.ndarray]:
+        arrays = self.arrays.items()
+        return {name.removeprefix(POSE_NETWORK): one for name, one in arrays if name.startswith(POSE_NETWORK)}
 
     def samples(self, network: str) -> int:
         return sum(run.networks[network].samples for run in self.training if network in run.networks)

@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>satpose_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>The pose of a known spacecraft, with its covariance, from one camera's images.</description>
   <!-- ROS insists on an address. This one is reserved, and reaches nobody. -->
   <maintainer email="satpose_ros@example.org">The satpose_ros project</maintainer>

@@ -16,7 +16,7 @@ def files(folder: str, pattern: str) -> tuple[str, list[str]]:
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="The pose of a known spacecraft, with its covariance, from one camera's images.",
     license="Apache-2.0",
     python_requires=">=3.10",

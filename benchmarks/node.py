@@ -123,16 +123,19 @@ def start_ros(large_images: bool) -> None:
 
 
 @contextmanager
-def pose_node(encoding: str = "mono8", tracking: bool = True) -> Iterator[tuple[Rig, Any, float]]:
+def pose_node(
+    encoding: str = "mono8", tracking: bool = True, model: str = "tango"
+) -> Iterator[tuple[Rig, Any, float]]:
     """The rig, the node's process, and the seconds from its launch to its first status."""
     rig, launched = Rig(compressed := encoding in _COMPRESSED), time.monotonic()
     settings = (
         f"tracking:={str(tracking).lower()}",
         f"image_transport:={'compressed' if compressed else 'raw'}",
+        f"model:={model}",
     )
     with (
         tempfile.TemporaryFile("w") as log,
-        node_process("pose_node", "-p", settings[0], "-p", settings[1], log=log) as process,
+        node_process("pose_node", *(word for one in settings for word in ("-p", one)), log=log) as process,
     ):
         try:
             rig.until(rig.is_connected)
@@ -230,6 +233,7 @@ def accuracy(rig: Rig, dataset: Dataset) -> str:
 
 def main(
     dataset: Annotated[Path | None, typer.Option(help="Also score the node on this data set.")] = None,
+    model: str = "tango",
     frames: int = 1000,
     rate_hz: float = 100,
     encodings: Annotated[str, typer.Option(help="Raw encodings, jpeg or png.")] = ",".join(ENCODINGS),
@@ -246,12 +250,12 @@ def main(
     with tempfile.TemporaryDirectory(prefix="satpose") as scratch:
         images, _ = footage(keep or Path(scratch), min(frames, FRAMES), rate_hz)
         for encoding in encodings.split(","):
-            with pose_node(encoding, tracking) as (rig, process, start_s):
+            with pose_node(encoding, tracking, model) as (rig, process, start_s):
                 rows.append(throughput(rig, process, Stream(images, frames, rate_hz, encoding, paced)))
                 starts_s.append(start_s)
     print(f"{table(rows)}\nFrom launch to the first status: {np.median(starts_s):.1f} s")
     if dataset:
-        with pose_node("mono8", tracking) as (rig, _, _):
+        with pose_node("mono8", tracking, model) as (rig, _, _):
             print(accuracy(rig, read_dataset(dataset)))
 
 

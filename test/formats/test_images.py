@@ -35,7 +35,7 @@ def raw(pixels, encoding, padding=0, big_endian=False):
         ("bgra8", np.dstack([GREY] * 3 + [0 * GREY])),
         ("rgba16", np.dstack([DEEP * 16] * 3 + [np.full(GREY.shape, 65535, np.uint16)])),
         ("bayer_rggb8", GREY),
-        ("bayer_gbrg16", DEEP * 4),
+        ("bayer_gbrg16", np.rint(DEEP * (1023 / 255)).astype(np.uint16)),
         ("yuv422", np.dstack([0 * GREY + 128, GREY])),
         ("yuv422_yuy2", np.dstack([GREY, 0 * GREY + 128])),
     ],

@@ -239,6 +239,8 @@ class TrackConfig(NamedTuple):
     agreeing_rad: float = radians(4)
     min_edge_share: float = 0.35
     min_edge_log_odds: float = 5.0
+    # Over this correspondence score, a check has found the target, and cannot end the track with a worse fit.
+    recognised_score: float = 0.3
     # The weight of earlier fits in the recent log odds.
     edge_memory: float = 0.6
     # Between checks, a sparse fit is enough if it has these log odds. It finds about a third of them.

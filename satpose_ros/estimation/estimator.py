@@ -134,6 +134,8 @@ class Estimator:
                 if held and forecast and not forecast.due:
                     return held
                 continue
+            if held and region.kind == "track" and self._track.outlasts(held, verdict):
+                return held
             if isinstance(verdict.result, Estimate):
                 return verdict
             if held and held.evidence and held.evidence.in_view < self._config.track.min_veto_view:

@@ -41,7 +41,7 @@ class Track:
     def __init__(self, bundle: Bundle, config: Config) -> None:
         self._config, self._alternative_rad = config.track, config.refinement.alternative_rad
         self._symmetry, self._centre, self._diameter_m = bundle.symmetry, bundle.centre, bundle.diameter_m
-        self._id = 0
+        self._flip_rad, self._id = config.refinement.flip_rad, 0
         self.reset()
 
     def reset(self) -> None:
@@ -96,6 +96,19 @@ class Track:
             )
             and estimate.pose.angle_to(forecast.pose) < 3 * config.sigma_rad + evidence.attitude_sigma
         )
+
+    def outlasts(self, held: Verdict, check: Verdict) -> bool:
+        """Whether the edges' fit stands, though the network's check rejects it or tilts it.
+
+        The network knows a flip or another object better than edges do, but not the tilt of a flat face.
+        """
+        config, ours, theirs = self._config, held.fit, check.fit
+        if not (ours and theirs and check.evidence and check.evidence.shape_score > config.recognised_score):
+            return False
+        apart_rad = self._symmetry.angle_between(ours.pose, theirs.pose)
+        if apart_rad < config.agreeing_rad:
+            return not isinstance(check.result, Estimate)
+        return apart_rad < self._flip_rad and theirs.log_odds < ours.log_odds
 
     def overrules(self, forecast: Forecast, estimate: Estimate, evidence: Evidence) -> bool:
         """On a part of the target the network is often sure and wrong, so it may not end the track."""

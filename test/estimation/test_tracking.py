@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from checks import assert_found
 from satpose_ros import Estimate, Estimator, Prior, SatposeError, Status
+from satpose_ros.estimation.config import Config, TrackConfig
+from satpose_ros.estimation.dense import DenseNetwork
 
 
 def test_the_track_spares_the_detector_and_between_checks_the_network(estimator, frames, camera):
@@ -44,6 +48,31 @@ def test_a_wrong_track_heals_in_the_same_frame_under_a_new_number(estimator, fra
     for result, (_, truth) in zip(results, frames, strict=True):
         assert_found(result, truth)
     assert len({one.track_id for one in results}) == 4
+
+
+@pytest.mark.parametrize(
+    ("track", "holds"), [(TrackConfig(), True), (TrackConfig(recognised_score=2), False)]
+)
+def test_a_network_that_is_unsure_of_the_tilt_does_not_end_a_track(
+    bundle, frames, camera, monkeypatch, track, holds
+):
+    def unsure(*given):
+        prediction = predict(*given)
+        loose = np.diag([0, 0, 0, 4, 4, 4])
+        hypotheses = [replace(one, covariance=one.covariance + loose) for one in prediction.hypotheses]
+        return replace(prediction, hypotheses=hypotheses)
+
+    estimator, predict = (
+        Estimator(bundle, "cpu", config=Config(track=track), min_confidence=0.95),
+        DenseNetwork.predict,
+    )
+    image, truth = frames[0]
+    estimator.estimate(image, camera, 0.0)
+    monkeypatch.setattr(DenseNetwork, "predict", unsure)
+    result = estimator.estimate(image, camera, 0.3)
+    assert estimator.trace.rough_pose is not None
+    assert isinstance(result, Estimate) == holds
+    assert_found(result if holds else result.best_guess, truth)
 
 
 def test_a_target_that_comes_back_where_it_was_keeps_its_number(estimator, frames, camera):

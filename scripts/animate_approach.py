@@ -1,4 +1,4 @@
-"""Make the README's picture: the estimator's overlay on a simulated approach, from a dot to the port."""
+"""Make the README's picture: the estimator's overlay on a simulated approach, from 40 m to the port."""
 
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from satpose_ros.simulation.scenarios.rendezvous import Rendezvous
 from satpose_ros.simulation.scenarios.rendezvous_file import load_scenario
 
 FLIGHT = {
-    "duration_s": 140,
+    "duration_s": 120,
     "rate_hz": 3,
     "target": {"tumble_deg_s": 0.5},
-    "chaser": {"dock": True, "start_distance_m": 150, "end_distance_m": 0.5, "sway_deg": 0.2},
-    "cameras": [{"field_of_view_deg": 60, "noise": 1}],
+    "chaser": {"dock": True, "start_distance_m": 40, "end_distance_m": 0.4, "sway_deg": 0.2},
+    "cameras": [{"field_of_view_deg": 77, "noise": 1}],
 }
 SHOWN_EVERY, SIZE_PX = 6, (576, 360)
 

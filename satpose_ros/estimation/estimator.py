@@ -143,7 +143,9 @@ class Estimator:
             rejected.append(with_bearing(frame.camera, verdict, region.detection, self._config.reasons))
             # Once a region is known to hold the target, no other is worth a look.
             enough = config.held_score if region.expected else self._config.reasons.seen_score
-            found = verdict.evidence and verdict.evidence.shape_score > enough
+            # The papers' networks answer any crop, so they cannot vouch for one that the detector has not.
+            vouched = region.detection or self.bundle.manifest.network == "dense"
+            found = vouched and verdict.evidence and verdict.evidence.shape_score > enough
             if found or min(budget.forward_passes, budget.fits) <= 0:
                 break
         return max(rejected, key=Verdict.promise)

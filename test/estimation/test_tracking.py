@@ -5,7 +5,7 @@ import pytest
 
 from checks import assert_found
 from satpose_ros import Estimate, Estimator, Prior, SatposeError, Status
-from satpose_ros.estimation.config import Config, TrackConfig
+from satpose_ros.estimation.config import Config, RegionConfig, TrackConfig
 from satpose_ros.estimation.dense import DenseNetwork
 
 
@@ -73,6 +73,13 @@ def test_a_network_that_is_unsure_of_the_tilt_does_not_end_a_track(
     assert estimator.trace.rough_pose is not None
     assert isinstance(result, Estimate) == holds
     assert_found(result if holds else result.best_guess, truth)
+
+
+def test_a_papers_network_asks_the_detector_when_its_track_is_wrong(frames, camera):
+    estimator = Estimator("tango_s6", "cpu", config=Config(regions=RegionConfig(held_score=0)))
+    assert isinstance(estimator.estimate(frames[0][0], camera, 0.0), Estimate)
+    estimator.estimate(np.roll(frames[0][0], 120, axis=1), camera, 0.1)
+    assert estimator.trace.detections
 
 
 def test_a_target_that_comes_back_where_it_was_keeps_its_number(estimator, frames, camera):

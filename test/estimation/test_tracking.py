@@ -78,7 +78,7 @@ def test_a_network_that_is_unsure_of_the_tilt_does_not_end_a_track(
 def test_a_papers_network_asks_the_detector_when_its_track_is_wrong(frames, camera):
     estimator = Estimator("tango_s6", "cpu", config=Config(regions=RegionConfig(held_score=0)))
     assert isinstance(estimator.estimate(frames[0][0], camera, 0.0), Estimate)
-    estimator.estimate(np.roll(frames[0][0], 120, axis=1), camera, 0.1)
+    assert isinstance(estimator.estimate(np.roll(frames[0][0], 300, axis=1), camera, 0.1), Estimate)
     assert estimator.trace.detections
 
 

@@ -116,7 +116,7 @@ class HrNetwork(nn.Module):
             nn.Sequential(*(Exchange(widths[: stage + 2], blocks, light, gated) for _ in range(count)))
             for stage, count in enumerate(repeats)
         )
-        self.pool, self.grid_widths, self.components = nn.AdaptiveAvgPool2d(1), widths[1:], components
+        self.pool, self.grid_widths = nn.AdaptiveAvgPool2d(1), widths[1:]
         self.heads = nn.ModuleList(
             nn.Sequential(conv(sum(widths), 256, 1), last)
             for last in (nn.Conv2d(256, 3, 1), mixture_layer(256, spread_attitudes(components).as_quat()))

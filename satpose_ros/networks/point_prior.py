@@ -50,7 +50,7 @@ class PointPriorNetwork(nn.Module):
     ) -> None:
         super().__init__()
         widths, self.crop_px = ((64, 128, 256, 512), 224) if full_size else ((24, 48, 96, 128), 112)
-        width, self.grid_widths, self.components = widths[-1], [widths[-1]], components
+        width, self.grid_widths = widths[-1], [widths[-1]]
         self.features = BorrowedResNet(width) if borrowed else resnet18(widths, self.crop_px)
         self.pool = nn.AvgPool2d(7)
         self.paths = nn.ModuleList(

@@ -53,11 +53,10 @@ def initialisation(config: TrainingConfig) -> Initialisation:
     base, manifest = Weights.load(config.base) if config.base else None, config.manifest
     pose = base if base and base.network == manifest.network == "dense" else None
     if config.detector:
-        same_target = config.detector == config.base and base and base.network == "dense"
+        if base is None or config.detector != config.base:
+            return Initialisation(Weights.load(config.detector), pose, False, 0)
         borrows = manifest.network in ATTITUDE_NETWORKS and not (manifest.full_size or config.paper_schedule)
-        return Initialisation(
-            Weights.load(config.detector), base if same_target and borrows else pose, False, 0
-        )
+        return Initialisation(base, base if borrows and base.network == "dense" else pose, False, 0)
     if base and base.detector_width == manifest.detector_width:
         return Initialisation(base, pose, False, DETECTOR_BRIEFLY)
     return Initialisation(None, pose, False, DETECTOR_AFRESH if config.renders else DETECTOR_BRIEFLY)

@@ -6,12 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from satpose_ros.networks.winograd import WinogradConv
+
 
 def conv(
     inputs: int, outputs: int, kernel: int = 3, stride: int = 1, act: type[nn.Module] = nn.ReLU
 ) -> nn.Sequential:
     """Convolution, batch norm, activation."""
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+    layer = (
+        WinogradConv(inputs, outputs)
+        if (kernel, stride) == (3, 1)
+        else nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+    )
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), act(inplace=True))
 
 

@@ -31,7 +31,7 @@ from satpose_ros.training.workers import Report, run_jobs, torchrun_rank
 from satpose_ros.training.workspace import Workspace
 
 # A render costs about two samples, and a network that sees each one fifty times learns it by heart.
-_RENDERING_SHARE, _CALIBRATING_SHARE = 0.18, 0.07
+_RENDERING_SHARE, _CALIBRATING_SHARE = 0.13, 0.07
 _MIN_RENDERING_S, _MIN_CALIBRATING_S, _EXPORTING_S = 7, 12, 6
 
 _log = logging.getLogger(__name__)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +11,7 @@ from satpose_ros.simulation.meshes.tango import tango
 from satpose_ros.training.optimisation.loop import Task, fit
 from satpose_ros.training.optimisation.optimiser import ConvMuon
 from satpose_ros.training.optimisation.process_group import ProcessGroup
-from satpose_ros.training.optimisation.tasks import Initialisation, regression_task
+from satpose_ros.training.optimisation.tasks import Initialisation, dense_task, regression_task
 from satpose_ros.training.optimisation.weights import Weights, canonical_axes
 from satpose_ros.training.synthesis.pose_batches import DenseBatches
 from satpose_ros.training.synthesis.sources import RENDERS, Shape, Sources
@@ -44,6 +45,16 @@ def test_training_lowers_the_loss_and_resumes_where_it_was_stopped(batches, bund
     done = run(lambda progress: losses.append(progress.loss))
     assert (len(losses), done.samples) == (9 + 8, 16 * 8)
     assert losses[-1] < losses[0] - 0.3
+
+
+def test_a_pretrained_stem_stays_as_it_is_at_first_and_then_learns(batches, bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr("satpose_ros.training.optimisation.loop._FROZEN_STEM_SAMPLES", 4)
+    shipped = Weights.load(bundle.folder)
+    task = dense_task(Initialisation(shipped, shipped, False, 0), [bundle.cloud], batches.sources)
+    kernel, moved = task.module.network.down[0][1][0].weight, []
+    first, task = kernel.detach().clone(), replace(task, batch=2, max_samples=8)
+    fit(task, 1e6, tmp_path / "a.pt", 0, lambda _: moved.append(not kernel.equal(first)), ProcessGroup())
+    assert moved == [False, False, True, True]
 
 
 @pytest.mark.parametrize("half", [False, True])

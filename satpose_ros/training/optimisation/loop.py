@@ -22,6 +22,8 @@ _SAVE_EVERY_S = 60
 _BATCH = {"cpu": 32, "cuda": 144}
 _FIRST_DIFFICULTY = 0.1
 _LEAST_RATE_SCALE = 0.15
+# The first layers cost the most to train, and a short run cannot better what they learnt of other targets.
+_FROZEN_STEM_SAMPLES = 100_000
 
 # From a generator, a size and a difficulty between 0 and 1, to the arguments of a loss module.
 Batches = Callable[[np.random.Generator, int, float], tuple[Tensor, ...]]
@@ -43,7 +45,8 @@ class Task:
     """`module` takes a batch and gives its loss. It saw `earlier_samples` of this target before this run.
 
     A `batch` that is given is that of a step, whatever the device and the number of processes. The
-    samples are at their hardest once it has seen about `curriculum_samples`.
+    samples are at their hardest once it has seen about `curriculum_samples`. A pretrained `stem` is frozen
+    at first.
     """
 
     module: nn.Module
@@ -53,6 +56,7 @@ class Task:
     batch: int | None = None
     curriculum_samples: int = 300_000
     max_samples: int | None = None
+    stem: nn.Module | None = None
 
     def process_batch(self, group: ProcessGroup) -> int:
         return max(self.batch // group.size, 2) if self.batch else _BATCH[group.device.type]
@@ -90,6 +94,8 @@ def fit(
     size, rng = task.process_batch(group), np.random.default_rng([seed, group.rank, progress.samples])
     batch = task.batches(rng, size, task.difficulty(progress))
     while progress.share < 1:
+        if task.stem:
+            task.stem.requires_grad_(progress.samples >= _FROZEN_STEM_SAMPLES)
         with precision():
             loss = module(*batch)
         module.zero_grad()

@@ -18,7 +18,7 @@ class ConvMuon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for kernel in group["params"]:
+            for kernel in (one for one in group["params"] if one.grad is not None):
                 momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
                 ahead = kernel.grad.lerp(momentum.lerp_(kernel.grad, 0.1), 0.9).permute(0, 2, 3, 1)
                 step = _orthogonal(ahead.flatten(1)).reshape(ahead.shape)

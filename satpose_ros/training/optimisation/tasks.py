@@ -76,7 +76,8 @@ def dense_task(start: Initialisation, clouds: Sequence[Cloud], sources: Sources)
     module = DenseLoss(clouds)
     if start.pose:
         start.pose.load_dense(module, canonical_axes(clouds[0].points) if len(clouds) == 1 else np.eye(3))
-    return Task(module, DenseBatches(sources), start.earlier_samples("dense"))
+    stem = module.network.down[0] if start.pose and not start.continued else None
+    return Task(module, DenseBatches(sources), start.earlier_samples("dense"), stem=stem)
 
 
 def regression_task(start: Initialisation, config: TrainingConfig, sources: Sources) -> Task:

@@ -31,6 +31,8 @@ class DensePrediction(Prediction):
 
 
 class DenseNetwork(PoseNetwork):
+    knows_absence = True
+
     def __init__(self, engine: Engine, bundle: Bundle, config: Config) -> None:
         self._engine, self._bundle, self._config = engine, bundle, config.network
         self._decode = CorrespondenceDecoder(bundle.cloud, bundle.keys, config.network)

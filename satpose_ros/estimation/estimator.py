@@ -138,13 +138,10 @@ class Estimator:
                 return held
             if isinstance(verdict.result, Estimate):
                 return verdict
-            if held and held.evidence and held.evidence.in_view < self._config.track.min_veto_view:
-                return held
             rejected.append(with_bearing(frame.camera, verdict, region.detection, self._config.reasons))
             # Once a region is known to hold the target, no other is worth a look.
             enough = config.held_score if region.expected else self._config.reasons.seen_score
-            # The papers' networks answer any crop, so they cannot vouch for one that the detector has not.
-            vouched = region.detection or self.bundle.manifest.network == "dense"
+            vouched = region.detection or self._examine.network.knows_absence
             found = vouched and verdict.evidence and verdict.evidence.shape_score > enough
             if found or min(budget.forward_passes, budget.fits) <= 0:
                 break

@@ -33,10 +33,7 @@ class Context(NamedTuple):
 class Examiner:
     def __init__(self, engine: Engine, bundle: Bundle, settings: Settings, config: Config) -> None:
         network = DenseNetwork if bundle.manifest.network == "dense" else RegressionNetwork
-        self._network, self._confidence = (
-            network(engine, bundle, config),
-            Confidence(bundle, settings, config),
-        )
+        self.network, self._confidence = network(engine, bundle, config), Confidence(bundle, settings, config)
         self._fitter = HypothesisFitter(bundle, settings.readout_time_s, config)
         self._symmetry, self._agreeing_rad = bundle.symmetry, config.track.agreeing_rad
         self.joints = self._fitter.joints
@@ -47,7 +44,7 @@ class Examiner:
         with trace.timing("match"):
             if forecast and region.kind == "edges":
                 prediction: Prediction = TrackPrediction.of(forecast, region.sparse)
-            elif (prediction := self._network.predict(frame, region, budget)).hypotheses:
+            elif (prediction := self.network.predict(frame, region, budget)).hypotheses:
                 trace.note(prediction.best_score, prediction.hypotheses[0].pose)
         fits = []
         if held and region.kind == "track":

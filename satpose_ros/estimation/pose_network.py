@@ -65,5 +65,9 @@ class Prediction(ABC):
 
 
 class PoseNetwork(ABC):
+    """One that `knows_absence` gives a low score to a crop without the target. Others answer any crop."""
+
+    knows_absence = False
+
     @abstractmethod
     def predict(self, frame: Frame, region: Region, budget: Budget) -> Prediction: ...

@@ -100,14 +100,18 @@ class Track:
     def outlasts(self, held: Verdict, check: Verdict) -> bool:
         """Whether the edges' fit stands, though the network's check rejects it or tilts it.
 
-        The network knows a flip or another object better than edges do, but not the tilt of a flat face.
+        The network knows a flip or another object better than edges do, but not the tilt of a flat face, nor
+        a part of the target.
         """
         config, ours, theirs = self._config, held.fit, check.fit
+        rejected = not isinstance(check.result, Estimate)
+        if rejected and held.evidence and held.evidence.in_view < config.min_veto_view:
+            return True
         if not (ours and theirs and check.evidence and check.evidence.shape_score > config.recognised_score):
             return False
         apart_rad = self._symmetry.angle_between(ours.pose, theirs.pose)
         if apart_rad < config.agreeing_rad:
-            return not isinstance(check.result, Estimate)
+            return rejected
         return apart_rad < self._flip_rad and theirs.log_odds < ours.log_odds
 
     def overrules(self, forecast: Forecast, estimate: Estimate, evidence: Evidence) -> bool:

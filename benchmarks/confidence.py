@@ -16,6 +16,8 @@ ABLATIONS = {
     "with one RANSAC pose": Config(network=NetworkConfig(ransac_poses=1)),
     "without the planar flip": Config(network=NetworkConfig(planar_flip_share=1.0)),
     "without near-symmetric twins": Config(refinement=RefinementConfig(max_twins=0)),
+    "without basin hopping": Config(refinement=RefinementConfig(max_hops=0)),
+    "without flips": Config(refinement=RefinementConfig(max_flips=0)),
 }
 
 

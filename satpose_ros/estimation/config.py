@@ -73,12 +73,14 @@ class RegionConfig(NamedTuple):
     same_box_iou: float = 0.8
     # These bound the cost of a frame.
     max_checked_boxes: int = 2
-    max_forward_passes: int = 12
-    max_fits: int = 3
+    max_forward_passes: int = 20
+    max_fits: int = 9
     # The track and the prior each have this many forward passes besides. A correspondence score over the
     # second shows that they hold the target, and spares the detector.
     guided_forward_passes: int = 5
     held_score: float = 0.8
+    # The check of a track that its edges hold has only this many fits.
+    check_fits: int = 3
     # The detector's fine pass counts as this many forward passes.
     fine_pass_cost: int = 4
 
@@ -112,8 +114,9 @@ class NetworkConfig(NamedTuple):
 class RegressionConfig(NamedTuple):
     """For the papers' networks, which give a pose and no correspondences."""
 
-    # The likeliest answers that are kept of each quarter turn.
+    # The likeliest answers that are kept of each quarter turn, and the most modes that they give.
     answers: int = 5
+    modes: int = 3
     # Answers this far apart have mostly stopped agreeing. Modes nearer than the second are one.
     agreeing_rad: float = radians(25)
     distinct_rad: float = radians(20)
@@ -164,19 +167,22 @@ class RefinementConfig(NamedTuple):
     coarse_starts: int = 16
     fine_starts: int = 4
     annealing_rounds: int = 7
-    # One search reaches about half this turn. A rough pose that is less sure is also tried on a grid of
-    # attitudes this far apart, out to this many σ, and the best few go on to the fine scale.
+    # Over this score, a rough pose's errors are as its covariance says, and a grid covers them. Under it
+    # they can be far larger, and the search hops.
+    sure_score: float = 0.8
+    # One search reaches about half this turn. The grid's attitudes are this far apart, out to this many σ,
+    # and the best few go on to the fine scale.
     grid_rad: float = radians(8)
     grid_sigmas: float = 3.0
     max_grid_poses: int = 20
     grid_finalists: int = 2
-    # More tries find more chance fits. So the grid needs this score, and must win by this much.
-    grid_score: float = 0.8
+    # More tries find more chance fits. So the grid must win by this much.
     grid_log_odds: float = 3.0
-    # Down to this score, it is tried only if the edges fit no better than clutter, and must win by more.
-    rescue_score: float = 0.3
-    rescue_below: float = 3.0
-    rescue_log_odds: float = 10.0
+    # Hopping ends after so many hops in a row that each gain less than this, in log odds.
+    max_stalls: int = 2
+    hop_gain: float = 1.0
+    max_hops: int = 5
+    hop_starts: int = 24
     # The kernel's scale while searching, in tolerances of the mesh.
     search_kernel: float = 0.6
     # A fit from the track's pose alone meets no other minima. Under this quality there are some, and its
@@ -191,6 +197,8 @@ class RefinementConfig(NamedTuple):
     linear_px: float = 2.5
     # How many near-symmetric twins of the best fit are refined too. Each costs a third of a fit.
     max_twins: int = 3
+    # And how many of its likeliest flips, if the network is unsure of it. Each costs a whole fit.
+    max_flips: int = 3
     # Attitudes further apart than this are alternative hypotheses, not one answer told twice.
     alternative_rad: float = radians(12)
     # One that is further off than this is a flip, and a nearer one a tilt.

@@ -7,6 +7,7 @@ import numpy as np
 from satpose_ros.estimation.budget import Budget
 from satpose_ros.estimation.config import Config
 from satpose_ros.estimation.correspondences import CorrespondenceDecoder, Correspondences
+from satpose_ros.estimation.flips import flips_of
 from satpose_ros.estimation.pnp import PnP
 from satpose_ros.estimation.pose_network import Hypothesis, PoseNetwork, Prediction, Score
 from satpose_ros.estimation.regions import Region, view_of_pose
@@ -28,6 +29,9 @@ class DensePrediction(Prediction):
     def score(self, pose: Pose) -> Score:
         scores = [crop.score(pose, self.symmetry) for crop in self.crops]
         return Score(*(sum(values) / len(scores) for values in zip(*scores, strict=True)))
+
+    def flips(self, pose: Pose) -> list[Pose]:
+        return flips_of(pose, self.crops[0].cloud.points)
 
 
 class DenseNetwork(PoseNetwork):

@@ -124,8 +124,9 @@ class Estimator:
         budget = Budget(config.max_forward_passes, config.max_fits)
         rejected = [Verdict(Rejection(Status.NO_TARGET, "nothing in the frame looks like the target"))]
         for region in self._regions(frame, forecast, prior, budget, trace):
+            fits = config.check_fits if held else config.max_fits
             # A wrong track or prior must not use up what the detector's boxes need.
-            own = budget if region.detection else Budget(config.guided_forward_passes, config.max_fits)
+            own = budget if region.detection else Budget(config.guided_forward_passes, fits, not held)
             verdict = self._examine(
                 Context(frame, forecast, prior, own, trace), region, held.fit if held else None
             )

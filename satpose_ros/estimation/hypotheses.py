@@ -55,25 +55,33 @@ class HypothesisFitter:
         shutter = None if rates is None else Shutter(self._readout_time_s, rates)
 
         def refined(rough: Hypothesis, near: Pose | None) -> Fit | None:
-            if forecast and rough.measured:
-                rough = replace(rough, sampling="tracked")
+            if rough.measured:
+                sampling = "tracked" if forecast else rough.sampling
+                rough = replace(rough, sampling=sampling, may_hop=budget.thorough)
             fit = self._refine(
                 frame, rough, near and self._symmetry.nearest(near, rough.pose.rotation), shutter
             )
             return fit and replace(fit, score=prediction.score(fit.pose))
 
-        worthwhile = [one for one in prediction.hypotheses if one.score.correspondence >= least][
-            : budget.fits
-        ]
-        budget.fits -= sum(one.measured for one in worthwhile)
-        fits = [fit for rough in worthwhile if (fit := refined(rough, forecast.pose if forecast else None))]
+        def within_budget(hypotheses: list[Hypothesis]) -> list[Fit]:
+            chosen = [one for one in hypotheses if one.score.correspondence >= least][: budget.fits]
+            budget.fits -= sum(one.measured for one in chosen)
+            return [fit for rough in chosen if (fit := refined(rough, forecast.pose if forecast else None))]
+
+        fits = within_budget(prediction.hypotheses)
         if not (fits and fits[0].rough.measured):
             return fits
-        # RANSAC can miss a near-symmetric twin, or start it so badly that it loses for no fault of its own.
         best = max(fits, key=lambda one: one.log_odds)
-        twins = [replace(best.rough, pose=best.pose).moved_by(motion) for motion in self._symmetry.near]
-        twins = [replace(one, score=prediction.score(one.pose)) for one in twins]
-        for twin in sorted(twins, key=lambda one: -one.score.correspondence)[: config.refinement.max_twins]:
+        if budget.thorough and best.score.correspondence < config.refinement.sure_score:
+            flips = [
+                best.pose.inverse() @ pose
+                for pose in prediction.flips(best.pose)
+                if all(self._are_alternatives(pose, one.pose) for one in fits)
+            ]
+            fits += within_budget(_likeliest(best, flips, prediction)[: config.refinement.max_flips])
+            best = max(fits, key=lambda one: one.log_odds)
+        # RANSAC can miss a near-symmetric twin, or start it so badly that it loses for no fault of its own.
+        for twin in _likeliest(best, self._symmetry.near, prediction)[: config.refinement.max_twins]:
             if twin.score.correspondence >= least and (fit := refined(twin, twin.pose)):
                 # It starts where the best fit ended, so it owes what that paid to get there.
                 rough = replace(twin, pose=best.rough.pose @ best.pose.inverse() @ twin.pose)
@@ -83,6 +91,9 @@ class HypothesisFitter:
                     )
                 )
         return fits
+
+    def _are_alternatives(self, one: Pose, other: Pose) -> bool:
+        return self._symmetry.angle_between(one, other) > self._config.refinement.alternative_rad
 
     def open_branches(self, frame: Frame, best: Fit) -> tuple[Fit, list[Pose]]:
         """The fit moved to the branch that the image favours, and the motions to all that it allows.
@@ -109,3 +120,10 @@ class HypothesisFitter:
     ) -> Fit | None:
         fit = self._refiner.fit(frame, rough, tracked, shutter)
         return self.joints.fit(frame, fit, shutter) if fit and self.joints else fit
+
+
+def _likeliest(fit: Fit, motions: list[Pose], prediction: Prediction) -> list[Hypothesis]:
+    """The fit after each motion of the body, in the order of the network's scores."""
+    moved = [replace(fit.rough, pose=fit.pose).moved_by(motion) for motion in motions]
+    moved = [replace(one, score=prediction.score(one.pose)) for one in moved]
+    return sorted(moved, key=lambda one: -one.score.correspondence)

@@ -5,6 +5,7 @@ import numpy as np
 
 from satpose_ros.estimation.config import NetworkConfig
 from satpose_ros.estimation.correspondences import Correspondences
+from satpose_ros.estimation.flips import mirrored_in_depth, principal_axes
 from satpose_ros.estimation.pose_network import Hypothesis
 from satpose_ros.geometry.covariance import rotate_covariance
 from satpose_ros.geometry.kernel_math import (
@@ -16,7 +17,7 @@ from satpose_ros.geometry.kernel_math import (
     store_jacobian,
     transformed,
 )
-from satpose_ros.geometry.pose import Pose, unit
+from satpose_ros.geometry.pose import Pose
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.jit import Doubles1, Doubles2, kernel
 
@@ -46,7 +47,8 @@ class PnP:
             hypotheses += [hypothesis] if hypothesis else []
             if hypothesis and len(hypotheses) == 1 and config.planar_flip_share < 1:
                 pose = self._view.camera_from_view.inverse() @ hypothesis.pose
-                flipped, _ = self._fit(_planar_flip(pose, self._points[inliers]))
+                face = self._points[inliers]
+                flipped, _ = self._fit(mirrored_in_depth(pose, face.mean(axis=0), principal_axes(face)[0]))
                 least = config.planar_flip_share * hypothesis.score.correspondence
                 hypotheses += [flipped] if flipped and flipped.score.correspondence > least else []
         return hypotheses
@@ -89,15 +91,6 @@ class PnP:
         covariance *= len(self._found.pixels) / self._config.independent_cells
         covariance = rotate_covariance(view.camera_from_view.rotation, covariance)
         return Hypothesis(pose, covariance, self._found.score(pose, self._symmetry)), inliers
-
-
-def _planar_flip(pose: Pose, points: np.ndarray) -> Pose:
-    """When only one flat face shows, it looks the same tilted the other way about the line of sight."""
-    centre = points.mean(axis=0)
-    normal, at = np.linalg.eigh((points - centre).T @ (points - centre))[1][:, 0], pose.apply(centre)
-    along_sight, through_face = (np.eye(3) - 2 * np.outer(axis, axis) for axis in (unit(at), normal))
-    rotation = along_sight @ pose.rotation @ through_face
-    return Pose(rotation, at - rotation @ centre)
 
 
 @kernel

@@ -32,7 +32,8 @@ class Hypothesis:
 
     One that may be further off than one search for edges reaches asks for several `searches`. One that is
     not `measured` on this frame only says where to start, and must leave no trace in the result. A
-    `sparse` sampling is for one so near the truth that a short search for the longest edges will do.
+    `sparse` sampling is for one so near the truth that a short search for the longest edges will do. Only
+    one that `may_hop` is followed beyond the reach of its searches.
     """
 
     pose: Pose
@@ -41,6 +42,7 @@ class Hypothesis:
     searches: int = 1
     measured: bool = True
     sampling: Sampling = "cold"
+    may_hop: bool = True
 
     def moved_by(self, motion: Pose) -> "Hypothesis":
         """The same uncertainty about the pose that a motion of the body leads to."""
@@ -62,6 +64,10 @@ class Prediction(ABC):
 
     @abstractmethod
     def score(self, pose: Pose) -> Score: ...
+
+    def flips(self, pose: Pose) -> list[Pose]:
+        """Poses that the network may have taken for this one, and yet left out of its hypotheses."""
+        return []
 
 
 class PoseNetwork(ABC):

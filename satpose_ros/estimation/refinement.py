@@ -170,19 +170,22 @@ class Refiner:
         config, searches = self._config, rough.searches
         spread = self._draw(problem, searches * config.coarse_starts, 1.0)
         first_px, *later_px = [config.min_px] * (searches - 1) + [config.coarse_px]
-        found = [(problem, self._search(problem, problem.rough, 1.3 * spread, first_px))]
-        score = rough.score.correspondence
-        sure = score > config.grid_score
-        if sure or (score > config.rescue_score and _shortfall(found[0]) > -config.rescue_below):
-            margin = config.grid_log_odds if sure else config.rescue_log_odds
+        first = self._search(problem, problem.rough, 1.3 * spread, first_px)
+        found = [(problem, first)]
+        if rough.score.correspondence > config.sure_score:
             few = 0.5 * spread[: config.fine_starts]
             for pose, covariance, cost in attitude_grid(
                 problem.rough, np.linalg.inv(problem.information), config
             ):
                 moved = replace(
-                    problem, rough=pose, information=np.linalg.inv(covariance), cost=cost + margin
+                    problem,
+                    rough=pose,
+                    information=np.linalg.inv(covariance),
+                    cost=cost + config.grid_log_odds,
                 )
                 found.append((moved, self._search(moved, pose, few, first_px)))
+        elif first and rough.may_hop:
+            found = [(problem, self._hop(problem, first))]
         fine = 0.6 * spread[: searches**2 * config.fine_starts], config.fine_px
         for starts, most_px in [*((0.8 * spread, one) for one in later_px), fine]:
             found = [
@@ -193,6 +196,26 @@ class Refiner:
                 for one, minima in sorted(found, key=_shortfall)[: config.grid_finalists]
             ]
         return min(found, key=_shortfall)
+
+    def _hop(self, problem: _Problem, best: _Minima) -> _Minima:
+        """Basin hopping, for a rough pose that may lie beyond the reach of one search.
+
+        Each hop starts where the last one ended, with fresh starts: twice at the smallest scale, where a
+        search reaches furthest, then at the coarse one.
+        """
+        config, here, stalls = self._config, best, 0
+        draws = self._draw(problem, len(_DRAWS), 1.0)[1:] * np.resize([0.5, 1, 0.25], (len(_DRAWS) - 1, 1))
+        for _ in range(config.max_hops):
+            for sigmas, most_px in ((1.3, config.min_px), (1.0, config.min_px), (0.7, config.coarse_px)):
+                starts = np.vstack([_DRAWS[:1], sigmas * draws[: config.hop_starts]])
+                if not (found := self._search(problem, here.best, starts, most_px)):
+                    return best
+                here, draws = found, np.roll(draws, -config.hop_starts, axis=0)
+            gain = here.log_odds[0] - best.log_odds[0]
+            best, stalls = here if gain > 0 else best, 0 if gain > config.hop_gain else stalls + 1
+            if stalls == config.max_stalls:
+                break
+        return best
 
     def _measure(
         self, problem: _Problem, pose: Pose, target_px: float, search_px: int

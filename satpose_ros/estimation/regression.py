@@ -70,7 +70,6 @@ class RegressionNetwork(PoseNetwork):
     def __init__(self, engine: Engine, bundle: Bundle, config: Config) -> None:
         self._engine, self._bundle, self._config = engine, bundle, config.regression
         self._quaternions = bundle.manifest.network not in ATTITUDE_NETWORKS
-        self._most = config.regions.max_fits
 
     def predict(self, frame: Frame, region: Region, budget: Budget) -> RegressionPrediction:
         crop = frame.crop(region.view(frame.camera, self._bundle))
@@ -85,7 +84,7 @@ class RegressionNetwork(PoseNetwork):
         place = np.mean(places, axis=0)
         hypotheses = [
             self._hypothesis(prediction, self._placed(crop.view, rotation, place), scatter_rad)
-            for rotation, scatter_rad in islice(prediction.modes(), self._most)
+            for rotation, scatter_rad in islice(prediction.modes(), self._config.modes)
         ]
         return replace(prediction, hypotheses=sorted(hypotheses, key=lambda one: -one.score.correspondence))
 

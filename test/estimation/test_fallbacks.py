@@ -1,9 +1,11 @@
 """Each fallback, on an input that fails without it."""
 
 from dataclasses import replace
+from itertools import combinations, product
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from checks import assert_pose_near, with_half_turn
@@ -13,11 +15,14 @@ from satpose_ros.estimation.config import Config, NetworkConfig, RefinementConfi
 from satpose_ros.estimation.correspondences import Correspondences
 from satpose_ros.estimation.covariance import mode_spread
 from satpose_ros.estimation.dense import DenseNetwork
+from satpose_ros.estimation.flips import flips_of
 from satpose_ros.estimation.hypotheses import HypothesisFitter
 from satpose_ros.estimation.pnp import PnP
 from satpose_ros.estimation.pose_network import Hypothesis, Prediction, Score
+from satpose_ros.estimation.refinement import Refiner
 from satpose_ros.estimation.regions import Region
 from satpose_ros.estimation.results import Frame
+from satpose_ros.geometry.pose import random_rotation
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.geometry.virtual_camera import Crop, View
 from satpose_ros.runtime.bundle import Bundle
@@ -93,6 +98,54 @@ def test_a_second_crop_mends_a_first_that_cut_the_target(bundle, frames, camera)
 class Undecided(Prediction):
     def score(self, pose):
         return Score(0.45, 1.0)
+
+
+def test_hopping_finds_poses_that_lie_beyond_the_reach_of_one_search(bundle, frames, camera):
+    rng, sigmas = np.random.default_rng(0), np.array([0.03, 0.03, 0.3, 0.1, 0.1, 0.1])
+    starts = [
+        (image, truth, truth.moved(1.5 * sigmas * rng.choice([-1, 1], 6))) for image, truth in 4 * frames
+    ]
+
+    def found(may_hop):
+        refiner, count = Refiner(bundle, Config()), 0
+        for image, truth, start in starts:
+            rough = Hypothesis(start, np.diag(sigmas**2), Score(0.4, 1.0), may_hop=may_hop)
+            count += refiner.fit(Frame(image, camera), rough).pose.angle_to(truth) < np.radians(2)
+        return count
+
+    assert found(True) > found(False) + len(starts) / 3
+
+
+def test_the_edges_undo_a_half_turn_that_no_symmetry_foretells(bundle, frames, camera):
+    (image, truth), points = frames[0], bundle.cloud.points
+
+    class Flipping(Undecided):
+        def flips(self, pose):
+            return flips_of(pose, points)
+
+    covariance = np.diag(np.square([0.01, 0.01, 0.1, 0.03, 0.03, 0.03]))
+    prediction = Flipping([Hypothesis(flips_of(truth, points)[0], covariance, Score(0.45, 1.0))])
+
+    def best(budget):
+        fitter = HypothesisFitter(bundle, 0, Config(refinement=RefinementConfig(max_twins=0)))
+        fits = fitter.fit(Frame(image, camera), prediction, None, budget)
+        return max(fits, key=lambda fit: fit.log_odds).pose
+
+    assert_pose_near(best(Budget(0, 4)), truth)
+    assert best(Budget(0, 4, thorough=False)).angle_to(truth) > 2
+    assert best(Budget(0, 1)).angle_to(truth) > 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_box_has_the_same_outline_from_afar_after_each_of_its_flips(seed):
+    rng = np.random.default_rng(seed)
+    body, pose = (Pose(random_rotation(rng), rng.normal(size=3) + [0, 0, far]) for far in (0, 1e5))
+    corners = body.apply(np.array(list(product((-1, 1), (-2, 2), (-3, 3))), float))
+    flips = flips_of(pose, corners)
+    for flip in flips:
+        assert np.linalg.det(flip.rotation) == pytest.approx(1)
+        assert cdist(flip.apply(corners)[:, :2], pose.apply(corners)[:, :2]).min(axis=1).max() < 1e-3
+    assert min(one.angle_to(other) for one, other in combinations([pose, *flips], 2)) > 0.05
 
 
 def test_the_edges_find_the_twin_of_a_flipped_hypothesis(bundle_copy, frames, camera):

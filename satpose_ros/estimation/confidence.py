@@ -32,7 +32,8 @@ class Confidence:
 
     def ranked(self, fits: list[Fit], prior: Prior | None) -> list[Fit]:
         def log_odds(fit: Fit) -> float:
-            rank = self._model.rank(fit.score.correspondence, fit.log_odds)
+            quality = max(one.quality for one in fits)
+            rank = self._model.rank(fit.score.correspondence, edge_strength(fit.log_odds), quality)
             tracked = self._config.refinement.track_log_odds * (not fit.rough.measured)
             return rank + tracked + self._prior_log_odds(fit.pose, prior)
 
@@ -117,7 +118,11 @@ class Confidence:
                 (flips if angle_rad > config.flip_rad else tilts).append(
                     Alternative(score, edge_lead, prior_lead)
                 )
-        flip, tilt = (max(some, key=self._model.threat, default=Alternative()) for some in (flips, tilts))
+
+        def threat(one: Alternative) -> float:
+            return self._model.rank(one.correspondence_score, -one.edge_lead, best.quality) - one.prior_lead
+
+        flip, tilt = (max(some, key=threat, default=Alternative()) for some in (flips, tilts))
         return min(best.score.correspondence + sum(score for _, score in twins), 1), flip, tilt
 
     def _prior_log_odds(self, pose: Pose, prior: Prior | None) -> float:

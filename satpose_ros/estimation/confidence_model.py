@@ -47,6 +47,8 @@ def features(evidence: Evidence) -> Features:
     unseen = -math.sqrt(1 - e.in_view)
     unopposed = -min(e.flip.correspondence_score / (e.correspondence_score + 0.01), 0.5)
     flip_lead = log_score(e.correspondence_score) - log_score(e.flip.correspondence_score)
+    # A lead among chance fits means little. One on a fit that the edges bear out can tell twins apart.
+    quality = max(e.edge_quality, 0)
     return {
         "fit": {
             "score": score,
@@ -62,10 +64,12 @@ def features(evidence: Evidence) -> Features:
             # On a part of the target, the network is often sure and wrong.
             "whole_score_lead": flip_lead * e.in_view**3,
             "edge_lead": e.flip.edge_lead,
+            "sound_edge_lead": e.flip.edge_lead * quality,
         },
         "tilt": {
             "score_lead": log_score(e.correspondence_score) - log_score(e.tilt.correspondence_score),
             "edge_lead": e.tilt.edge_lead,
+            "sound_edge_lead": e.tilt.edge_lead * quality,
             "edges": edges,
         },
         "visibility": {
@@ -142,17 +146,14 @@ class ConfidenceModel(Record):
             alternative_odds=against["flip"] + against["tilt"],
         )
 
-    def threat(self, alternative: Alternative) -> float:
-        """Its log odds, up to a constant."""
-        edge_lead = self.factors["flip"].weights["edge_lead"] * alternative.edge_lead
-        return self.rank(alternative.correspondence_score, 0) - edge_lead - alternative.prior_lead
+    def rank(self, score: float, edges: float, quality: float) -> float:
+        """A hypothesis's log odds against the others of its frame, up to a constant.
 
-    def rank(self, score: float, edge_log_odds: float) -> float:
-        """A hypothesis's log odds against the others of its frame, up to a constant."""
+        `edges` is its `edge_strength`, and `quality` that of the frame's best fit.
+        """
         weights = self.factors["flip"].weights
-        return (weights["score_lead"] + weights["whole_score_lead"]) * log_score(score) + weights[
-            "edge_lead"
-        ] * edge_strength(edge_log_odds)
+        of_edges = weights["edge_lead"] + weights["sound_edge_lead"] * max(quality, 0)
+        return (weights["score_lead"] + weights["whole_score_lead"]) * log_score(score) + of_edges * edges
 
 
 class ConfidenceModels(Record):

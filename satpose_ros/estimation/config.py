@@ -176,8 +176,8 @@ class RefinementConfig(NamedTuple):
     grid_sigmas: float = 3.0
     max_grid_poses: int = 20
     grid_finalists: int = 2
-    # More tries find more chance fits. So the grid must win by this much.
-    grid_log_odds: float = 3.0
+    # More tries find more chance fits. So the grid and the hops must win by this much.
+    chance_log_odds: float = 3.0
     # Hopping ends after so many hops in a row that each gain less than this, in log odds.
     max_stalls: int = 2
     hop_gain: float = 1.0

@@ -73,10 +73,11 @@ class HypothesisFitter:
             return fits
         best = max(fits, key=lambda one: one.log_odds)
         if budget.thorough and best.score.correspondence < config.refinement.sure_score:
+            tried = [one.pose for one in fits] + [best.pose @ motion for motion in self._symmetry.near]
             flips = [
                 best.pose.inverse() @ pose
                 for pose in prediction.flips(best.pose)
-                if all(self._are_alternatives(pose, one.pose) for one in fits)
+                if all(self._are_alternatives(pose, other) for other in tried)
             ]
             fits += within_budget(_likeliest(best, flips, prediction)[: config.refinement.max_flips])
             best = max(fits, key=lambda one: one.log_odds)

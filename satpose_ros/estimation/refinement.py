@@ -181,11 +181,13 @@ class Refiner:
                     problem,
                     rough=pose,
                     information=np.linalg.inv(covariance),
-                    cost=cost + config.grid_log_odds,
+                    cost=cost + config.chance_log_odds,
                 )
                 found.append((moved, self._search(moved, pose, few, first_px)))
         elif first and rough.may_hop:
-            found = [(problem, self._hop(problem, first))]
+            hopped = self._hop(problem, first)
+            if hopped.log_odds[0] > first.log_odds[0] + config.chance_log_odds:
+                found = [(problem, hopped)]
         fine = 0.6 * spread[: searches**2 * config.fine_starts], config.fine_px
         for starts, most_px in [*((0.8 * spread, one) for one in later_px), fine]:
             found = [

@@ -139,7 +139,7 @@ def test_the_edges_undo_a_half_turn_that_no_symmetry_foretells(bundle, frames, c
 @pytest.mark.parametrize("seed", range(5))
 def test_a_box_has_the_same_outline_from_afar_after_each_of_its_flips(seed):
     rng = np.random.default_rng(seed)
-    body, pose = (Pose(random_rotation(rng), rng.normal(size=3) + [0, 0, far]) for far in (0, 1e5))
+    body, pose = (Pose(random_rotation(rng), rng.normal(size=3) + np.array([0, 0, far])) for far in (0, 1e5))
     corners = body.apply(np.array(list(product((-1, 1), (-2, 2), (-3, 3))), float))
     flips = flips_of(pose, corners)
     for flip in flips:

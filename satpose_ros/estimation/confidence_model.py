@@ -11,7 +11,7 @@ from importlib.resources import files
 from operator import mul
 from typing import Literal, NamedTuple
 
-from satpose_ros.estimation.evidence import Alternative, Evidence
+from satpose_ros.estimation.evidence import Evidence
 from satpose_ros.runtime.provenance import Record
 
 Factor = Literal["fit", "flip", "tilt", "visibility", "precision"]

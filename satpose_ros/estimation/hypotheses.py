@@ -57,7 +57,8 @@ class HypothesisFitter:
         def refined(rough: Hypothesis, near: Pose | None) -> Fit | None:
             if rough.measured:
                 sampling = "tracked" if forecast else rough.sampling
-                rough = replace(rough, sampling=sampling, may_hop=budget.thorough)
+                sized_by = prediction.hypotheses[0].pose
+                rough = replace(rough, sampling=sampling, may_hop=budget.thorough, sized_by=sized_by)
             fit = self._refine(
                 frame, rough, near and self._symmetry.nearest(near, rough.pose.rotation), shutter
             )

@@ -33,7 +33,8 @@ class Hypothesis:
     One that may be further off than one search for edges reaches asks for several `searches`. One that is
     not `measured` on this frame only says where to start, and must leave no trace in the result. A
     `sparse` sampling is for one so near the truth that a short search for the longest edges will do. Only
-    one that `may_hop` is followed beyond the reach of its searches.
+    one that `may_hop` is followed beyond the reach of its searches. Log odds leap where thin lines come into
+    view, so rivals must share their working scales: those of the pose that they are `sized_by`.
     """
 
     pose: Pose
@@ -43,6 +44,7 @@ class Hypothesis:
     measured: bool = True
     sampling: Sampling = "cold"
     may_hop: bool = True
+    sized_by: Pose | None = None
 
     def moved_by(self, motion: Pose) -> "Hypothesis":
         """The same uncertainty about the pose that a motion of the body leads to."""

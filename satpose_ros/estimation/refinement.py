@@ -145,7 +145,7 @@ class Refiner:
         return float(minima.log_odds[0]) if minima else 0.0
 
     def _problem(self, frame: Frame, rough: Hypothesis, shutter: Shutter | None) -> _Problem:
-        size_rad = span_in_view_rad(frame.lens, rough.pose.matrix, self._outline)
+        size_rad = span_in_view_rad(frame.lens, (rough.sized_by or rough.pose).matrix, self._outline)
         # The less sure the network is, the longer the tails of its errors.
         inflation = 1 + 4 * (1 - rough.score.correspondence) * rough.measured
         return _Problem(

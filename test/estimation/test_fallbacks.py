@@ -124,11 +124,10 @@ def test_the_edges_undo_a_half_turn_that_no_symmetry_foretells(bundle, frames, c
             return flips_of(pose, points)
 
     covariance = np.diag(np.square([0.01, 0.01, 0.1, 0.03, 0.03, 0.03]))
-    prediction = Flipping([Hypothesis(flips_of(truth, points)[0], covariance, Score(0.45, 1.0))])
+    prediction = Flipping([Hypothesis(flips_of(truth, points)[1], covariance, Score(0.45, 1.0))])
 
     def best(budget):
-        fitter = HypothesisFitter(bundle, 0, Config(refinement=RefinementConfig(max_twins=0)))
-        fits = fitter.fit(Frame(image, camera), prediction, None, budget)
+        fits = HypothesisFitter(bundle, 0, Config()).fit(Frame(image, camera), prediction, None, budget)
         return max(fits, key=lambda fit: fit.log_odds).pose
 
     assert_pose_near(best(Budget(0, 4)), truth)

@@ -63,7 +63,7 @@ def test_a_network_that_is_unsure_of_the_tilt_does_not_end_a_track(
         return replace(prediction, hypotheses=hypotheses)
 
     estimator, predict = (
-        Estimator(bundle, "cpu", config=Config(track=track), min_confidence=0.95),
+        Estimator(bundle, "cpu", config=Config(track=track), min_confidence=0.999),
         DenseNetwork.predict,
     )
     image, truth = frames[0]

@@ -9,6 +9,7 @@ from scipy.special import expit
 from satpose_ros import Estimate, Pose
 from satpose_ros.estimation.confidence_model import ConfidenceModels
 from satpose_ros.estimation.evidence import Alternative, Evidence
+from satpose_ros.estimation.results import Rejection, Status
 from satpose_ros.evaluation.metrics import pose_figures
 from satpose_ros.evaluation.outcomes import Outcome, try_frame
 from satpose_ros.runtime.manifest import CovarianceScale
@@ -17,6 +18,7 @@ from satpose_ros.simulation.meshes.tango import tango
 from satpose_ros.simulation.scenarios.scenes import empty_frame
 from satpose_ros.simulation.scenarios.sets import FrameSet
 from satpose_ros.training.calibration import procedure
+from satpose_ros.training.calibration.card import model_card
 from satpose_ros.training.calibration.confidence_fit import fit_factors
 from satpose_ros.training.calibration.fitting import fit_confidence_offset, fit_covariance_scale
 from satpose_ros.training.calibration.trials import Trial, run_trial
@@ -129,3 +131,11 @@ def test_other_spacecraft_get_no_pose(estimator, camera):
     for index in range(20):
         image, _ = next(FrameSet(random_decoy(rng), camera, 31, (4, 12)).frames([index]))
         assert not isinstance(estimator.estimate(image, camera), Estimate)
+
+
+@pytest.mark.parametrize(("right", "count", "poor"), [(46, 56, False), (460, 560, True), (0, 2, True)])
+def test_a_card_calls_a_model_poor_only_beyond_chance(bundle, estimator, frames, camera, right, count, poor):
+    good = try_frame(estimator, frames[0][0], camera, frames[0][1])
+    lost = Outcome(Rejection(Status.NO_TARGET, ""), TRUTH)
+    figures = pose_figures([good] * right + [lost] * (count - right)) | {"rival_share": 0}
+    assert ("is poor" in model_card(bundle.folder, bundle.manifest, {"exact": figures}, None)) == poor

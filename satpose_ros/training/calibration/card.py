@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from scipy.special import bdtr
+
 from satpose_ros.evaluation.metrics import Figures
 from satpose_ros.evaluation.tables import LEGEND, pose_rows, table
 from satpose_ros.runtime.manifest import Manifest
@@ -15,7 +17,7 @@ _SETS = {
     "own": "Labelled images that neither trained nor calibrated it",
 }
 _USABLE_SHARE, _SAFE_WRONG_SHARE = 0.85, 0.02
-_ENOUGH_FRAMES = 30
+_ENOUGH_FRAMES, _SELDOM = 30, 0.1
 
 
 def model_card(folder: Path, manifest: Manifest, figures: Mapping[str, Figures], basis: str | None) -> str:
@@ -66,7 +68,7 @@ def model_card(folder: Path, manifest: Manifest, figures: Mapping[str, Figures],
 def _warnings(manifest: Manifest, figures: Mapping[str, Figures], basis: str | None) -> list[str]:
     found = []
     for name, frames in (("exact", "plain renders"), ("own", "the labelled images")):
-        if name in figures and (share := figures[name]["right_share"]) < _USABLE_SHARE:
+        if name in figures and _is_poor(share := figures[name]["right_share"], figures[name]["frames"]):
             found.append(
                 f"**This model is poor:** only {share:.0%} of {frames} got a right pose. Train for longer."
             )
@@ -87,6 +89,11 @@ def _warnings(manifest: Manifest, figures: Mapping[str, Figures], basis: str | N
     if not basis:
         found.append("**The covariance is not calibrated:** too few held-out renders got a pose.")
     return found
+
+
+def _is_poor(share: float, frames: int) -> bool:
+    """Whether a usable model would seldom score as low on that many frames."""
+    return bool(bdtr(round(share * frames), frames, _USABLE_SHARE) < _SELDOM)
 
 
 def _picture(path: Path, title: str) -> list[str]:

@@ -199,6 +199,9 @@ class RefinementConfig(NamedTuple):
     max_twins: int = 3
     # And how many of its likeliest flips, if the network is unsure of it. Each costs a whole fit.
     max_flips: int = 3
+    # A fit within this of a twin is that twin. They share the edges that lie within so many tolerances.
+    twin_rad: float = radians(6)
+    twin_gap: float = 2.0
     # Attitudes further apart than this are alternative hypotheses, not one answer told twice.
     alternative_rad: float = radians(12)
     # One that is further off than this is a flip, and a nearer one a tilt.

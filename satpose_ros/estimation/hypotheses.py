@@ -11,6 +11,7 @@ from satpose_ros.estimation.pose_network import Hypothesis, Prediction, Sampling
 from satpose_ros.estimation.refinement import Fit, Refiner, Shutter
 from satpose_ros.estimation.results import Frame
 from satpose_ros.estimation.tracking import Forecast
+from satpose_ros.estimation.twins import Twins
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.runtime.bundle import Bundle
 
@@ -44,6 +45,7 @@ class HypothesisFitter:
     def __init__(self, bundle: Bundle, readout_time_s: float, config: Config) -> None:
         self._refiner, self._symmetry = Refiner(bundle, config), bundle.symmetry
         self._readout_time_s, self._config = readout_time_s, config
+        self._twins = Twins(bundle, self._refiner, config.refinement)
         self.joints = JointFitter(bundle, self._refiner, config) if bundle.manifest.joints else None
 
     def fit(
@@ -92,7 +94,8 @@ class HypothesisFitter:
                         fit, rough=rough, log_odds=fit.log_odds - best.prior_cost, prior_cost=best.prior_cost
                     )
                 )
-        return fits
+        # A moving part's edges count in a fit's log odds, and are not in the fixed part's model.
+        return fits if self.joints else self._twins.compared(frame, fits)
 
     def _are_alternatives(self, one: Pose, other: Pose) -> bool:
         return self._symmetry.angle_between(one, other) > self._config.refinement.alternative_rad

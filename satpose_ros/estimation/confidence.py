@@ -31,8 +31,9 @@ class Confidence:
         self._measurement = Measurement(bundle, settings, config)
 
     def ranked(self, fits: list[Fit], prior: Prior | None) -> list[Fit]:
+        quality = max(one.quality for one in fits)
+
         def log_odds(fit: Fit) -> float:
-            quality = max(one.quality for one in fits)
             rank = self._model.rank(fit.score.correspondence, edge_strength(fit.log_odds), quality)
             tracked = self._config.refinement.track_log_odds * (not fit.rough.measured)
             return rank + tracked + self._prior_log_odds(fit.pose, prior)

@@ -2,12 +2,8 @@
 
 import numpy as np
 
+from satpose_ros.geometry.cloud import principal_axes
 from satpose_ros.geometry.pose import Pose, unit
-
-
-def principal_axes(points: np.ndarray) -> np.ndarray:
-    """As rows, the shortest first."""
-    return np.linalg.eigh(np.cov(points.T))[1].T
 
 
 def mirrored_in_depth(pose: Pose, centre: np.ndarray, normal: np.ndarray) -> Pose:

@@ -5,8 +5,9 @@ import numpy as np
 
 from satpose_ros.estimation.config import NetworkConfig
 from satpose_ros.estimation.correspondences import Correspondences
-from satpose_ros.estimation.flips import mirrored_in_depth, principal_axes
+from satpose_ros.estimation.flips import mirrored_in_depth
 from satpose_ros.estimation.pose_network import Hypothesis
+from satpose_ros.geometry.cloud import principal_axes
 from satpose_ros.geometry.covariance import rotate_covariance
 from satpose_ros.geometry.kernel_math import (
     add_normal_equations,

@@ -39,6 +39,11 @@ class Cloud:
         return self._tree.query(points)[1]
 
 
+def principal_axes(points: np.ndarray) -> np.ndarray:
+    """As rows, the shortest first."""
+    return np.linalg.eigh(np.cov(points.T))[1].T
+
+
 def farthest_points(points: np.ndarray, count: int) -> np.ndarray:
     """Indices of `count` points, each the farthest from those before it."""
     chosen = [0]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from satpose_ros.errors import SatposeError
+from satpose_ros.geometry.cloud import principal_axes
 from satpose_ros.geometry.pose import Pose, turn_z_toward, unit
 from satpose_ros.geometry.symmetry import CONTINUOUS, Symmetry, SymmetryAxis
 from satpose_ros.simulation.meshes.mesh import FIXED
@@ -105,10 +106,9 @@ def _candidate_axes(seen: Visibility) -> Iterator[tuple[np.ndarray, Sequence[int
     """The CAD axes, the principal axes and the largest faces' normals, then half turns across them."""
     normals = seen.mesh.normals[seen.faces[:600]]
     by_area = normals[np.argsort(-(np.abs(normals @ normals.T) > 0.999).sum(axis=1))[:300]]
-    principal = np.linalg.eigh(np.cov(seen.points.T))[1].T
     diagonals = unit(np.array([(1.0, y, z) for y, z in product((1, -1), repeat=2)]))
     axes: list[np.ndarray] = []
-    for axis in [*np.eye(3), *principal, *diagonals, *by_area]:
+    for axis in [*np.eye(3), *principal_axes(seen.points), *diagonals, *by_area]:
         if len(axes) < 16 and all(abs(axis @ known) < 0.997 for known in axes):
             axes.append(axis)
             yield axis, _ORDERS

@@ -99,9 +99,8 @@ class DenseNetwork(PoseNetwork):
     def _distinct(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         kept: list[Hypothesis] = []
         for one in sorted(hypotheses, key=lambda one: -one.score.correspondence):
-            if all(
-                self._bundle.symmetry.angle_between(one.pose, other.pose) > self._alternative_rad
-                for other in kept
+            if self._bundle.symmetry.is_apart(
+                one.pose, (other.pose for other in kept), self._alternative_rad
             ):
                 kept.append(one)
         return kept

@@ -80,7 +80,7 @@ class HypothesisFitter:
             flips = [
                 best.pose.inverse() @ pose
                 for pose in prediction.flips(best.pose)
-                if all(self._are_alternatives(pose, other) for other in tried)
+                if self._symmetry.is_apart(pose, tried, config.refinement.alternative_rad)
             ]
             fits += within_budget(_likeliest(best, flips, prediction)[: config.refinement.max_flips])
             best = max(fits, key=lambda one: one.log_odds)
@@ -96,9 +96,6 @@ class HypothesisFitter:
                 )
         # A moving part's edges count in a fit's log odds, and are not in the fixed part's model.
         return fits if self.joints else self._twins.compared(frame, fits)
-
-    def _are_alternatives(self, one: Pose, other: Pose) -> bool:
-        return self._symmetry.angle_between(one, other) > self._config.refinement.alternative_rad
 
     def open_branches(self, frame: Frame, best: Fit) -> tuple[Fit, list[Pose]]:
         """The fit moved to the branch that the image favours, and the motions to all that it allows.

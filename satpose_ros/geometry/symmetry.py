@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -75,7 +75,7 @@ class Symmetry:
         for turn in (turn for turn in turns if turn.kind == "near"):
             count = turn.order or _NEAR_SPIN_STEPS
             for motion in turn.by(np.arange(1, count) / count):
-                if all(self.angle_between(motion, known) > _SAME_RAD for known in [elements[0], *self.near]):
+                if self.is_apart(motion, [elements[0], *self.near], _SAME_RAD):
                     self.near.append(motion)
 
     def __bool__(self) -> bool:
@@ -90,6 +90,9 @@ class Symmetry:
 
     def angle_between(self, one: Pose, other: Pose) -> float:
         return self.nearest(one, other.rotation).angle_to(other)
+
+    def is_apart(self, pose: Pose, others: Iterable[Pose], least_rad: float) -> bool:
+        return all(self.angle_between(pose, other) > least_rad for other in others)
 
     def canonical(self, pose: Pose) -> Pose:
         """The one look-alike that the network is taught to answer with. It depends on the viewpoint alone."""

@@ -21,13 +21,8 @@ from satpose_ros.runtime.bundle import Bundle
 
 class Confidence:
     def __init__(self, bundle: Bundle, settings: Settings, config: Config) -> None:
-        self._bundle, self._settings, self._config, models = (
-            bundle,
-            settings,
-            config,
-            ConfidenceModels.shipped(),
-        )
-        self._model = models.dense if bundle.manifest.network == "dense" else models.regression
+        self._bundle, self._settings, self._config = bundle, settings, config
+        self._model = ConfidenceModels.shipped().of(bundle.manifest.network)
         self._measurement = Measurement(bundle, settings, config)
 
     def ranked(self, fits: list[Fit], prior: Prior | None) -> list[Fit]:
@@ -99,14 +94,12 @@ class Confidence:
             (pose := best.pose @ motion, prediction.score(pose).correspondence)
             for motion in bundle.symmetry.near
         ]
+        tried = [pose for one in fits for pose in (one.rough.pose, one.pose)]
         # A pose that was never refined is taken to fit the edges as well as the best one does.
         unrefined = [
             (pose, score, best.log_odds)
             for pose, score in twins + [(one.pose, one.score.correspondence) for one in prediction.hypotheses]
-            if all(
-                bundle.symmetry.angle_between(pose, one.rough.pose) > config.alternative_rad for one in fits
-            )
-            and all(bundle.symmetry.angle_between(pose, one.pose) > config.alternative_rad for one in fits)
+            if bundle.symmetry.is_apart(pose, tried, config.alternative_rad)
         ]
         flips, tilts = list[Alternative](), list[Alternative]()
         for pose, score, log_odds in [

@@ -127,7 +127,10 @@ class ConfidenceModel(Record):
     log_trust: Linear
 
     def assess(self, evidence: Evidence, offset: float = 0.0) -> Assessment:
-        """A bundle's `offset` is added to the log odds of the product. Evidence that holds NaN gives 0."""
+        """A bundle's `offset` is added to the log odds of the product. Evidence that holds NaN gives 0.
+
+        An offset is mostly earned on poses that are a little off, so it never excuses the odds of a flip.
+        """
         values = features(evidence)
         leads = {"flip": evidence.flip.prior_lead, "tilt": evidence.tilt.prior_lead}
         against = {
@@ -138,9 +141,9 @@ class ConfidenceModel(Record):
         against["precision"] += (evidence.attitude_sigma / RIGHT_RAD) ** 4 + (
             evidence.position_sigma / RIGHT_SHARE_OF_RANGE
         ) ** 4
-        odds = math.prod(1 + one for one in against.values()) - 1
+        odds = max((math.prod(1 + one for one in against.values()) - 1) * math.exp(-offset), against["flip"])
         return Assessment(
-            confidence=1 / (1 + odds * math.exp(-offset)) if odds >= 0 else 0.0,
+            confidence=1 / (1 + odds) if odds >= 0 else 0.0,
             weakest=max(against, key=against.__getitem__),
             trust=math.exp(min(max(self.log_trust(spread_features(evidence)), -3), 0)),
             alternative_odds=against["flip"] + against["tilt"],
@@ -161,6 +164,9 @@ class ConfidenceModels(Record):
 
     dense: ConfidenceModel
     regression: ConfidenceModel
+
+    def of(self, network: str) -> ConfidenceModel:
+        return self.dense if network == "dense" else self.regression
 
     @staticmethod
     def shipped() -> "ConfidenceModels":

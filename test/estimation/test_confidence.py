@@ -80,8 +80,15 @@ def test_a_prior_settles_a_tie_either_way():
 
 
 def test_a_bundles_offset_moves_the_log_odds_by_as_much():
-    plain, offset = (MODEL.assess(TORN, offset).confidence for offset in (0, 1.5))
+    vague = replace(CLEAR, attitude_sigma=0.15)
+    plain, offset = (MODEL.assess(vague, offset).confidence for offset in (0, 1.5))
     assert np.log(offset / (1 - offset)) - np.log(plain / (1 - plain)) == pytest.approx(1.5)
+
+
+def test_an_offset_adds_to_the_doubt_about_a_flip_but_never_lifts_it():
+    lowered, plain, raised = (MODEL.assess(TORN, offset).confidence for offset in (-1.5, 0, 3))
+    assert lowered < plain - 0.1
+    assert raised == pytest.approx(plain, abs=0.01)
 
 
 def test_weak_edges_widen_the_covariance():

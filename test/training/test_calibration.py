@@ -26,8 +26,8 @@ from satpose_ros.training.calibration.trials import Trial, run_trial
 TRUTH = Pose(np.eye(3), np.array([0, 0, 10.0]))
 
 
-def trial(error, covariances=None, confidence=1.0):
-    estimate = Estimate(TRUTH.moved(-error), np.eye(6), np.eye(6), np.zeros(3), confidence=confidence)
+def trial(error, covariances):
+    estimate = Estimate(TRUTH.moved(-error), np.eye(6), np.eye(6), np.zeros(3))
     return Trial(Outcome(estimate, TRUTH), None, covariances)
 
 
@@ -49,12 +49,9 @@ def test_known_factors_are_recovered_beside_a_fixed_part():
 @pytest.mark.parametrize("offset", [-1.5, 0, 1])
 def test_a_known_offset_of_the_confidence_is_recovered(offset):
     rng = np.random.default_rng(0)
-    trials = [
-        trial(np.ones(6) * (rng.random() > expit(odds + offset)), confidence=expit(odds + 0.5))
-        for odds in rng.uniform(0, 4, 3000)
-    ]
-    assert fit_confidence_offset(trials, used=0.5) == pytest.approx(offset, abs=0.2)
-    assert fit_confidence_offset([], used=0.5) == 0
+    guesses = [(expit(odds), rng.random() < expit(odds + offset)) for odds in rng.uniform(0, 4, 3000)]
+    assert fit_confidence_offset(guesses) == pytest.approx(offset, abs=0.2)
+    assert fit_confidence_offset([]) == 0
 
 
 def test_the_fit_recovers_the_probabilities_that_made_its_labels():

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from satpose_ros.estimation.results import best_guess
 from satpose_ros.geometry.covariance import REGION_95
 from satpose_ros.runtime.manifest import MIN_CALIBRATION_FRAMES, CovarianceScale
 from satpose_ros.training.calibration.trials import Trial
@@ -43,13 +42,8 @@ def fit_covariance_scale(trials: list[Trial], used: CovarianceScale) -> Covarian
     return CovarianceScale(image=round(ratio * size * used.image, 4), mesh=round(size * used.mesh, 4))
 
 
-def fit_confidence_offset(trials: list[Trial], used: float) -> float:
-    """The most probable offset, at which the poses are as often right as their confidence says."""
-    guesses = [
-        (guess.confidence, one.outcome.near_truth)
-        for one in trials
-        if (guess := best_guess(one.outcome.result))
-    ]
+def fit_confidence_offset(guesses: list[tuple[float, bool]]) -> float:
+    """The most probable offset, from each guess's confidence without one, and whether it was right."""
     confidence, right = np.array([pair for pair in guesses if pair[0] > _MIN_CONFIDENCE]).reshape(-1, 2).T
-    log_odds = logit(confidence.clip(max=1 - 1e-9)) - used
+    log_odds = logit(confidence.clip(max=1 - 1e-9))
     return round(brentq(lambda x: (right - expit(log_odds + x)).sum() - x / _OFFSET_SIGMA**2, -50, 50), 3)

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count, cycle
+from itertools import chain, count, cycle
 from pathlib import Path
 
 import numpy as np
 
 from satpose_ros.errors import SatposeError
+from satpose_ros.estimation.confidence_model import ConfidenceModels
 from satpose_ros.estimation.results import Status
 from satpose_ros.evaluation.metrics import pose_figures
 from satpose_ros.formats.atomic import replacing_files
@@ -56,8 +57,10 @@ def calibrate(folder: Path, seconds: float, photos: Sequence[Labelled] = (), or_
             f"{folder}: {posed} of {len(basis)} frames got a pose in that time,"
             f" and calibration needs {MIN_CALIBRATION_FRAMES}"
         )
-    every = [one for trials in tried.values() for one in trials]
-    offset = fit_confidence_offset(every, manifest.calibration.confidence_offset)
+    model, every = ConfidenceModels.shipped().of(manifest.network), chain.from_iterable(tried.values())
+    offset = fit_confidence_offset(
+        [(model.assess(one.evidence).confidence, one.outcome.near_truth) for one in every if one.evidence]
+    )
     calibration = Calibration(frames=posed, confidence_offset=offset)
     manifest = manifest.model_copy(
         update={"covariance_scale": scale or manifest.covariance_scale, "calibration": calibration}

@@ -21,11 +21,31 @@ from satpose_ros.simulation.scenarios.standard import standard_range_m
 WIDTH, HEIGHT, FOCAL_PX = 1920, 1200, 3003
 
 
-def shapes(mesh: Mesh) -> dict[str, Any]:
-    parts = {}
+def other_material(mesh: Mesh, rng: np.random.Generator) -> dict[str, Any]:
+    """Metal or plastic, in patches whose reflectance has nothing to do with the mesh's."""
+    patches = np.exp(rng.normal(rng.uniform(-2.5, -0.5), 0.8, (*rng.integers(8, 32, 3), 1))).clip(0, 1)
+    corner, side_m = mesh.vertices.min(axis=0), np.ptp(mesh.vertices, axis=0).max()
+    grid = {
+        "type": "gridvolume",
+        "data": mitsuba.TensorXf(patches.astype(np.float32)),
+        "filter_type": "nearest",
+        "to_world": mitsuba.ScalarTransform4f().translate(corner.tolist()).scale(float(side_m)),
+    }
+    return {
+        "type": "principled",
+        "base_color": {"type": "volume", "volume": grid},
+        "metallic": float(rng.random() < 0.5),
+        "roughness": rng.uniform(0.4, 0.7),
+    }
+
+
+def shapes(mesh: Mesh, mock_up: bool) -> dict[str, Any]:
+    """A `mock_up` has other materials, the same ones in every run."""
+    parts, rng = {}, np.random.default_rng(0)
     for index, albedo in enumerate(mesh.albedo):
         faces = mesh.faces[mesh.material == index]
         paint = {"type": "roughplastic", "diffuse_reflectance": float(albedo), "alpha": 0.3}
+        paint = other_material(mesh, rng) if mock_up else paint
         properties = mitsuba.Properties()
         properties["bsdf"] = mitsuba.load_dict({"type": "twosided", "paint": paint})
         part = mitsuba.Mesh(f"part{index}", len(mesh.vertices), len(faces), props=properties)
@@ -56,9 +76,11 @@ def sensor(pose: Pose, left: int, top: int, right: int, bottom: int) -> dict[str
     }
 
 
-def frames(mesh: Mesh, camera: Camera, count: int, seed: int) -> Iterator[tuple[np.ndarray, Pose]]:
+def frames(
+    mesh: Mesh, camera: Camera, count: int, seed: int, mock_up: bool
+) -> Iterator[tuple[np.ndarray, Pose]]:
     """Poses, sun and Earth are drawn as in the standard set. Light bounces, and the response is sRGB-like."""
-    parts, rng = shapes(mesh), np.random.default_rng(seed)
+    parts, rng = shapes(mesh, mock_up), np.random.default_rng(seed)
     for _ in range(count):
         scene = standard_scene(mesh, camera, standard_range_m(mesh.vertices), rng)
         pose, light = scene.camera_from_target, scene.backdrop**2.2
@@ -80,11 +102,11 @@ def frames(mesh: Mesh, camera: Camera, count: int, seed: int) -> Iterator[tuple[
         yield grey.round().clip(0, 255).astype(np.uint8), pose
 
 
-def main(output: Path, count: int = 150, model: str = "tango", seed: int = 1) -> None:
+def main(output: Path, count: int = 150, model: str = "tango", seed: int = 1, mock_up: bool = False) -> None:
     mitsuba.set_variant("scalar_rgb")
     mesh, camera = read_mesh(Bundle.load(model).folder / MESH)[0], Camera.pinhole(WIDTH, HEIGHT, FOCAL_PX)
     output.mkdir(parents=True)
-    write_dataset(output, camera, frames(mesh, camera, count, seed))
+    write_dataset(output, camera, frames(mesh, camera, count, seed, mock_up))
 
 
 if __name__ == "__main__":

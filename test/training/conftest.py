@@ -12,13 +12,15 @@ from satpose_ros.training.synthesis.textures import add_texture_shards
 
 @pytest.fixture(scope="session")
 def caches(tmp_path_factory, data_folder):
-    """One of Tango's renders (whole views, close-ups and decoys), and one of its labelled images."""
-    folders = {name: tmp_path_factory.mktemp(name) for name in (RENDERS, PHOTOS)}
+    """One of Tango's renders (whole views, close-ups and decoys), and two of its labelled images."""
+    folders = {name: tmp_path_factory.mktemp(name) for name in (RENDERS, PHOTOS, "restaged")}
     for number in (0, 2, 3):
         RenderCache(folders[RENDERS] / RENDERS, tango(), Symmetry(), 0).add_shard(0, number)
     add_texture_shards(folders[RENDERS] / TEXTURES, 0, 0)
     own = labelled([read_dataset(data_folder)])
     cache_photos(folders[PHOTOS] / PHOTOS, tango(), Symmetry(), own, 0, lambda: True)
+    (folders["restaged"] / PHOTOS).symlink_to(folders[PHOTOS] / PHOTOS)
+    (folders["restaged"] / TEXTURES).symlink_to(folders[RENDERS] / TEXTURES)
     return folders
 
 

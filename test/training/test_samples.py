@@ -33,7 +33,7 @@ def sources(folder, kinds, device="cpu"):
     return Sources(folder, kinds, [Shape.of(tango())], torch.device(device))
 
 
-@pytest.mark.parametrize("source", [RENDERS, PHOTOS])
+@pytest.mark.parametrize("source", [RENDERS, PHOTOS, "restaged"])
 def test_labels_are_the_points_that_the_shipped_network_sees(caches, bundle, source):
     network, gaps = CpuEngine(bundle.pose, (1, 2, 128, 128)).run, []
     images, _, *labels, _ = DenseBatches(sources(caches[source], DENSE_KINDS))(
@@ -91,6 +91,15 @@ def test_decoys_have_no_labels_and_other_labels_lie_on_the_mesh(caches, bundle):
     assert np.quantile(gaps_m, 0.95) < bundle.cloud.spacing_m
 
 
+def test_photographs_are_made_to_look_far_unless_the_set_is_fixed(caches):
+    def least_detail(folder):
+        cached = sources(folder, DENSE_KINDS)
+        grey = crop_batch(cached, cached.draws(np.random.default_rng(0), 80, 0), 128, may_be_empty=False).grey
+        return (grey.diff().std((1, 2)) / grey.std((1, 2))).quantile(0.1)
+
+    assert least_detail(caches["restaged"]) < 0.8 * least_detail(caches[PHOTOS])
+
+
 def test_harsh_light_burns_out_far_more_of_the_target_than_soft_light(caches):
     cached = sources(caches[RENDERS], [Kind.WHOLE])
     draws = cached.draws(np.random.default_rng(0), 80, 1)
@@ -122,7 +131,7 @@ def test_records_held_in_memory_give_the_same_batch_as_those_on_disk(caches):
     assert all(torch.equal(*pair) for pair in zip(*batches, strict=True))
 
 
-@pytest.mark.parametrize("source", [RENDERS, PHOTOS])
+@pytest.mark.parametrize("source", [RENDERS, PHOTOS, "restaged"])
 def test_batches_are_made_on_the_device_without_reading_anything_back(caches, source, monkeypatch):
     """torch's meta device holds no values, and refuses to mix with the CPU's tensors."""
     monkeypatch.setattr(Draws, "noise", lambda draws, *shape: torch.empty(len(draws), *shape, device="meta"))

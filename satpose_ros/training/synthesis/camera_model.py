@@ -10,6 +10,7 @@ from satpose_ros.training.synthesis.textures import Texture
 
 # A lens's bloom is a sum of Gaussians: each one's σ in pixels, its odds, and its most energy in harsh light.
 _BLOOM = ((1.5, 0.25, 0.08), (4.5, 0.4, 0.05), (16, 0.15, 0.05))
+_RESTAGED_SHARE = 0.6
 
 
 def backdrops(draws: Draws, size_px: int) -> Tensor:
@@ -57,15 +58,24 @@ def recapture(draws: Draws, pixels: Tensor, warps: np.ndarray, size_px: int) -> 
     """Photographs through the warps, exposed afresh, and which of their pixels lie in the frame."""
     soft = blur(pixels[:, 0] / 255, draws.each(draws.rng.uniform(0.2, 0.6, len(draws)) / scale_of(warps)))
     light = warp(draws, soft[:, None], warps, size_px, padding="border")[:, 0]
-    in_frame = warp(draws, pixels[:, 1:2].float(), warps, size_px)[:, 0] > 127
+    in_frame, coverage = warp(draws, pixels[:, 1:3] / 255, warps, size_px).unbind(1)
     light = light.clamp_(min=1e-6).pow_(draws.log_uniform(0.7, 1.4)) * draws.log_uniform(0.6, 1.6)
+    grey = (255 * light + draws.noise(size_px, size_px) * draws.uniform(0, 2.5)).clamp_(0, 255).round_()
     # A run on a fixed set of images, as the papers prescribe, has no textures.
     if len(draws.textures[Texture.BLOTCHES]):
-        for rows, some in draws.sometimes(0.3):
-            light[rows] *= (some.texture(Texture.BLOTCHES, light) * some.uniform(0.1, 0.5)).exp_()
-        _add_foreground(draws, light)
-    grey = 255 * light + draws.noise(size_px, size_px) * draws.uniform(0, 2.5)
-    return grey.clamp_(0, 255).round_(), in_frame
+        for rows, some in draws.where(draws.chance(_RESTAGED_SHARE)):
+            grey[rows] = _restaged(some, light[rows], coverage[rows])
+    return grey, in_frame > 0.5
+
+
+def _restaged(draws: Draws, light: Tensor, coverage: Tensor) -> Tensor:
+    """The frames that have labels are the easy ones. These stand for the unevenly lit, dim and far ones."""
+    light *= (draws.texture(Texture.BLOTCHES, light) * draws.uniform(0, 1)).exp_() * draws.log_uniform(
+        0.25, 2
+    )
+    for rows, some in draws.where(draws.chance(0.5)):
+        light[rows] = backdrops(some, light.shape[-1]).lerp_(light[rows], coverage[rows])
+    return capture(draws, light, np.where(draws.chance(0.4), draws.spread(1.01, 2.5), 1))
 
 
 def _haze(draws: Draws, like: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from satpose_ros.training.synthesis.views import Kind, project
 
 RENDERS, PHOTOS, TEXTURES = "renders", "photos", "textures"
 
-_PHOTO_SHARE, _HARSH_SHARE = 0.3, 0.42
+_PHOTO_SHARE, _HARSH_SHARE = 0.5, 0.42
 # Against the other renders, at full difficulty.
 _RARE_ODDS = {Kind.CLOSE_UP: 0.18, Kind.DECOY: 0.09}
 # Fewer photographs than this get less than the whole share, or they would be learnt by heart.

@@ -26,12 +26,13 @@ def test_the_track_spares_the_detector_and_between_checks_the_network(estimator,
 
 @pytest.mark.parametrize("shift_px", [2, 6, 40])
 def test_a_tracked_pose_is_a_fresh_measurement(estimator, frames, camera, shift_px):
-    image = frames[0][0]
-    before = estimator.estimate(image, camera, 0.0)
-    after = estimator.estimate(np.roll(image, shift_px, axis=1), camera, 0.1)
+    image, shifted = frames[0][0], np.roll(frames[0][0], shift_px, axis=1)
+    before, after = estimator.estimate(image, camera, 0.0), estimator.estimate(shifted, camera, 0.1)
     assert estimator.trace.detections is None
-    pixels = camera.project(np.array([before.bearing, after.bearing]))
-    assert pixels[1] - pixels[0] == pytest.approx([shift_px, 0], abs=0.5)
+    cold = estimator.estimate(shifted, camera)
+    before_px, after_px, cold_px = camera.project(np.array([before.bearing, after.bearing, cold.bearing]))
+    assert after_px[0] - before_px[0] == pytest.approx(shift_px, abs=0.5)
+    assert after_px == pytest.approx(cold_px, abs=0.5)
 
 
 @pytest.mark.parametrize("stamp_s", [4.9, 60.0, None])

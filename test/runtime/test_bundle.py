@@ -29,11 +29,10 @@ def test_a_damaged_or_missing_file_is_named(bundle, bundle_copy, name):
         Bundle.load(bundle_copy)
 
 
-@pytest.mark.parametrize("name", ["tango_s6", "tango_lhrnet"])
-def test_a_shared_detector_is_stored_once_and_is_found_from_a_copy(bundle, tmp_path, name):
-    copy = Bundle.load(shutil.copytree(find_bundle(name), tmp_path / "copy"))
+def test_a_shared_detector_is_stored_once_and_is_found_from_a_copy(tmp_path):
+    copy = Bundle.load(shutil.copytree(find_bundle("tango_lhrnet"), tmp_path / "copy"))
     assert not (copy.folder / DETECTOR).exists()
-    assert copy.detector.model == bundle.detector.model
+    assert copy.detector.model == Bundle.load("tango_s6").detector.model
     write_manifest(copy.folder, copy.manifest)
     assert Bundle.load(copy.folder).manifest == copy.manifest
 

@@ -60,6 +60,7 @@ class Confidence:
             correspondence_score=best.score.correspondence,
             shape_score=shape_score,
             mask_coverage=best.score.coverage,
+            likelihood=best.score.likelihood,
             edge_support=best.support,
             edge_log_odds=best.log_odds,
             edge_quality=best.quality,
@@ -90,34 +91,30 @@ class Confidence:
     ) -> tuple[float, Alternative, Alternative]:
         """The best fit's score with that of its near-symmetric twins, and the likeliest flip and tilt."""
         (best, *others), bundle, config = fits, self._bundle, self._config.refinement
-        twins = [
-            (pose := best.pose @ motion, prediction.score(pose).correspondence)
-            for motion in bundle.symmetry.near
-        ]
+        twins = [(pose := best.pose @ motion, prediction.score(pose)) for motion in bundle.symmetry.near]
         tried = [pose for one in fits for pose in (one.rough.pose, one.pose)]
         # A pose that was never refined is taken to fit the edges as well as the best one does.
         unrefined = [
             (pose, score, best.log_odds)
-            for pose, score in twins + [(one.pose, one.score.correspondence) for one in prediction.hypotheses]
+            for pose, score in twins + [(one.pose, one.score) for one in prediction.hypotheses]
             if bundle.symmetry.is_apart(pose, tried, config.alternative_rad)
         ]
         flips, tilts = list[Alternative](), list[Alternative]()
-        for pose, score, log_odds in [
-            (one.pose, one.score.correspondence, one.log_odds) for one in others
-        ] + unrefined:
+        for pose, score, log_odds in [(one.pose, one.score, one.log_odds) for one in others] + unrefined:
             if (angle_rad := bundle.symmetry.angle_between(pose, best.pose)) > config.alternative_rad:
                 edge_lead = edge_strength(best.log_odds) - edge_strength(log_odds)
                 prior_lead = self._prior_log_odds(best.pose, prior) - self._prior_log_odds(pose, prior)
                 prior_lead += config.track_log_odds * (not best.rough.measured)
                 (flips if angle_rad > config.flip_rad else tilts).append(
-                    Alternative(score, edge_lead, prior_lead)
+                    Alternative(score.correspondence, edge_lead, prior_lead, score.likelihood)
                 )
 
         def threat(one: Alternative) -> float:
             return self._model.rank(one.correspondence_score, -one.edge_lead, best.quality) - one.prior_lead
 
         flip, tilt = (max(some, key=threat, default=Alternative()) for some in (flips, tilts))
-        return min(best.score.correspondence + sum(score for _, score in twins), 1), flip, tilt
+        shape_score = best.score.correspondence + sum(score.correspondence for _, score in twins)
+        return min(shape_score, 1), flip, tilt
 
     def _prior_log_odds(self, pose: Pose, prior: Prior | None) -> float:
         """Nothing within the prior's 95% region, and never so much as to overrule a clear image."""

@@ -11,7 +11,7 @@ from importlib.resources import files
 from operator import mul
 from typing import Literal, NamedTuple
 
-from satpose_ros.estimation.evidence import Evidence
+from satpose_ros.estimation.evidence import Alternative, Evidence
 from satpose_ros.runtime.provenance import Record
 
 Factor = Literal["fit", "flip", "tilt", "visibility", "precision"]
@@ -49,6 +49,11 @@ def features(evidence: Evidence) -> Features:
     flip_lead = log_score(e.correspondence_score) - log_score(e.flip.correspondence_score)
     # A lead among chance fits means little. One on a fit that the edges bear out can tell twins apart.
     quality = max(e.edge_quality, 0)
+
+    def sure_lead(other: Alternative) -> float:
+        """Only a network that is sure of the whole target shows the perspective that tilts differ by."""
+        return math.tanh(4 * (e.likelihood - other.likelihood)) * (e.correspondence_score * e.in_view) ** 8
+
     return {
         "fit": {
             "score": score,
@@ -63,11 +68,13 @@ def features(evidence: Evidence) -> Features:
             "score_lead": flip_lead,
             # On a part of the target, the network is often sure and wrong.
             "whole_score_lead": flip_lead * e.in_view**3,
+            "sure_lead": sure_lead(e.flip),
             "edge_lead": e.flip.edge_lead,
             "sound_edge_lead": e.flip.edge_lead * quality,
         },
         "tilt": {
             "score_lead": log_score(e.correspondence_score) - log_score(e.tilt.correspondence_score),
+            "sure_lead": sure_lead(e.tilt),
             "edge_lead": e.tilt.edge_lead,
             "sound_edge_lead": e.tilt.edge_lead * quality,
             "edges": edges,

@@ -1,5 +1,6 @@
 """The dense network's output: which point of the target each cell of a crop shows."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,10 @@ from satpose_ros.geometry.kernel_math import exp_minus, pinhole_pixel, row, tran
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.geometry.virtual_camera import Crop
-from satpose_ros.jit import Doubles2, Doubles3, Flags2, Floats2, Floats3, Ints2, kernel
+from satpose_ros.jit import Doubles1, Doubles2, Doubles3, Flags2, Floats2, Floats3, Ints2, kernel
+
+# The likelihood of a cell that no pose explains, where that of a sure and exact one is 1.
+_OUTLIER = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +49,11 @@ class Correspondences:
             [one.matrix for one in symmetry.likely(view.camera_from_view.inverse() @ camera_from_target)]
         )
         cells = self.probability, self.pixels, self._near_mask, self.crop.in_frame
-        return Score(*_score(*cells, cloud.points, cloud.spacing_m, poses, view.focal_px))
+        peaks = self.points, self.mass, self.error_m, self.pixels
+        return Score(
+            *_score(*cells, cloud.points, cloud.spacing_m, poses, view.focal_px),
+            _likelihood(*peaks, poses, view.focal_px, view.size_px),
+        )
 
     @cached_property
     def _near_mask(self) -> np.ndarray:
@@ -168,3 +176,30 @@ def _score(
             mass += near[k] * probability[cell, k]
         total += float(mass)
     return total / max(len(pixels), 1), covered / max(shown, 1)
+
+
+@kernel
+def _likelihood(
+    points: Doubles3,
+    mass: Doubles2,
+    error_m: Doubles1,
+    pixels: Doubles2,
+    poses: Doubles3,
+    focal_px: float,
+    size_px: int,
+) -> float:
+    """Each peak's reprojection error has long tails, and counts under the best of the `poses`."""
+    total = 0.0
+    for cell in range(len(pixels)):
+        explained = 0.0
+        for peak in range(2):
+            best = 0.0
+            for one in range(len(poses)):
+                seen = transformed(poses[one], row(points[cell], peak))
+                x, y = pinhole_pixel(seen, focal_px, size_px)
+                variance_px2 = (1.3 * error_m[cell] * focal_px / max(seen[2], 1e-3)) ** 2 + 0.5
+                residual_px2 = (x - pixels[cell, 0]) ** 2 + (y - pixels[cell, 1]) ** 2
+                best = max(best, 1 / (1 + residual_px2 / (4 * variance_px2)) ** 2)
+            explained += mass[cell, peak] * best
+        total += math.log(1 + explained / _OUTLIER)
+    return total / max(len(pixels), 1)

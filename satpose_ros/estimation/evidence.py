@@ -20,6 +20,7 @@ class Alternative(NamedTuple):
     correspondence_score: float = 0.0
     edge_lead: float = 0.0
     prior_lead: float = 0.0
+    likelihood: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Evidence:
     # With that of the poses which a near symmetry leads to.
     shape_score: float
     mask_coverage: float
+    likelihood: float
     # The share of the model's visible edges that were found in the image.
     edge_support: float
     # How much better than clutter the edges fit, in all and for each segment that has a clear peak.

@@ -23,7 +23,8 @@ class TrackPrediction(Prediction):
     @staticmethod
     def of(forecast: Forecast, sparse: bool) -> "TrackPrediction":
         assert forecast.checked is not None
-        score = Score(forecast.checked.correspondence_score, forecast.checked.mask_coverage)
+        checked = forecast.checked
+        score = Score(checked.correspondence_score, checked.mask_coverage, checked.likelihood)
         sampling: Sampling = "sparse" if sparse else "close" if forecast.partial else "tracked"
         return TrackPrediction(
             [

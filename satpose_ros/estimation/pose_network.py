@@ -19,11 +19,14 @@ class Score(NamedTuple):
     """The network's view of one pose.
 
     `correspondence` is the mean probability that a cell of the mask gives to the points which the pose puts
-    there. `coverage` is the share of the target's points in the frame that fall on the mask.
+    there. `coverage` is the share of the target's points in the frame that fall on the mask. `likelihood` is
+    a cell's mean log likelihood ratio against an outlier, by how far its points reproject from it. It is
+    sharp enough to tell the two tilts of a flat face apart, which get one `correspondence`.
     """
 
     correspondence: float
     coverage: float
+    likelihood: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

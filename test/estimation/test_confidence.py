@@ -15,6 +15,7 @@ CLEAR = Evidence(
     correspondence_score=0.95,
     shape_score=0.96,
     mask_coverage=0.99,
+    likelihood=2.7,
     edge_support=0.7,
     edge_log_odds=50,
     edge_quality=0.35,
@@ -29,7 +30,7 @@ CLEAR = Evidence(
     tilt=Alternative(),
 )
 MODEL, LEAST = ConfidenceModels.shipped().dense, Settings().min_confidence
-TORN = replace(CLEAR, correspondence_score=0.48, flip=Alternative(0.48))
+TORN = replace(CLEAR, correspondence_score=0.48, likelihood=2.0, flip=Alternative(0.48, likelihood=2.0))
 
 
 def test_clear_evidence_is_all_but_certain():
@@ -72,9 +73,18 @@ def test_each_kind_of_doubt_is_refused_under_its_own_name(evidence, weakest):
     assert weakest in (None, assessment.weakest)
 
 
+def test_a_sure_networks_likelihood_tells_the_two_tilts_of_a_flat_face_apart():
+    face_on = replace(CLEAR, edge_log_odds=5, edge_quality=0.04)
+    tied, led = (
+        MODEL.assess(replace(face_on, tilt=Alternative(0.94, likelihood=one))).confidence
+        for one in (2.7, 2.4)
+    )
+    assert tied < 0.6 < LEAST < led
+
+
 def test_a_prior_settles_a_tie_either_way():
     favoured, opposed = (
-        MODEL.assess(replace(TORN, flip=Alternative(0.48, 0, lead))).confidence for lead in (5, -5)
+        MODEL.assess(replace(TORN, flip=Alternative(0.48, 0, lead, 2.0))).confidence for lead in (5, -5)
     )
     assert opposed < 0.1 < LEAST < favoured
 

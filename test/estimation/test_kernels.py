@@ -9,11 +9,13 @@ from scipy.special import softmax
 
 from satpose_ros import Camera, Pose
 from satpose_ros.estimation.config import EdgeConfig, NetworkConfig
-from satpose_ros.estimation.correspondences import CorrespondenceDecoder
+from satpose_ros.estimation.correspondences import CorrespondenceDecoder, Correspondences
 from satpose_ros.estimation.edge_search import search_edges
+from satpose_ros.estimation.flips import mirrored_in_depth
 from satpose_ros.estimation.results import Frame
 from satpose_ros.geometry.lens_table import lens_table, share_in_image
 from satpose_ros.geometry.pose import turn_z_toward
+from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.geometry.virtual_camera import Crop, View
 
 
@@ -31,6 +33,28 @@ def test_the_decoder_finds_the_softmax_and_its_two_peaks(bundle):
     for peak, best in enumerate([first, (expected * apart).argmax(axis=1)]):
         mass = np.take_along_axis(expected, cloud.neighbours[best], axis=1).sum(axis=1)
         assert np.mean(np.abs(found.mass[:, peak] - mass) < 1e-3) > 0.99
+
+
+def test_the_likelihood_tells_a_flat_faces_two_tilts_apart_where_the_score_does_not(bundle):
+    cloud, view = bundle.cloud, View(Pose.identity(), 500.0, 128)
+    face = np.flatnonzero(np.abs(cloud.points[:, 2]) < 0.002)
+    points, truth = cloud.points[face], Pose(turn_z_toward(np.array([0.4, 0.3, 1])), np.array([0, 0, 5.0]))
+    found = Correspondences(
+        Crop(view, np.zeros((128, 128), np.uint8), np.ones((128, 128), bool)),
+        np.ones((32, 32)),
+        view.camera.project(truth.apply(points)),
+        np.eye(len(cloud.points), dtype=np.float32)[face],
+        np.stack([points, -points], axis=1),
+        np.tile([1.0, 0], (len(face), 1)),
+        np.full(len(face), 0.005),
+        cloud,
+    )
+    mirrored = mirrored_in_depth(truth, points.mean(axis=0), np.array([0, 0, 1.0]))
+    right, wrong = (found.score(pose, Symmetry()) for pose in (truth, mirrored))
+    assert mirrored.angle_to(truth) > 0.8
+    assert wrong.correspondence == pytest.approx(right.correspondence)
+    assert right.likelihood == pytest.approx(np.log(21))
+    assert wrong.likelihood < right.likelihood - 0.3
 
 
 @pytest.mark.parametrize("points", [np.zeros((4, 3), np.float32), np.zeros((4, 6))[:, ::2]])

@@ -67,6 +67,7 @@ def test_the_fit_recovers_the_probabilities_that_made_its_labels():
             score,
             score,
             rng.uniform(0.8, 1),
+            3 * score,
             0.5,
             edges,
             0.2,

@@ -132,7 +132,7 @@ class Estimator:
             )
             if region.kind == "edges":
                 held = verdict if forecast and self._track.edges_hold(forecast, verdict) else None
-                if held and forecast and not forecast.due:
+                if held and forecast and self._track.edges_suffice(forecast, held):
                     return held
                 continue
             if held and region.kind == "track" and self._track.outlasts(held, verdict):

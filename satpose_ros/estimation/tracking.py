@@ -90,12 +90,15 @@ class Track:
             and evidence is not None
             and evidence.edge_log_odds
             > (config.sparse_log_odds if verdict.fit and verdict.fit.rough.sampling == "sparse" else least)
-            and (
-                evidence.attitude_sigma < config.max_edge_sigma_rad
-                or evidence.in_view <= config.min_checked_view
-            )
             and estimate.pose.angle_to(forecast.pose) < 3 * config.sigma_rad + evidence.attitude_sigma
         )
+
+    def edges_suffice(self, forecast: Forecast, held: Verdict) -> bool:
+        """Whether a fit that holds needs no check. A vague one gets a check, but still competes in it."""
+        config, evidence = self._config, held.evidence
+        assert evidence is not None
+        precise = evidence.attitude_sigma < config.max_edge_sigma_rad
+        return not forecast.due and (precise or evidence.in_view <= config.min_checked_view)
 
     def outlasts(self, held: Verdict, check: Verdict) -> bool:
         """Whether the edges' fit stands, though the network's check rejects it or tilts it.

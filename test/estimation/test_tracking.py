@@ -76,6 +76,21 @@ def test_a_network_that_is_unsure_of_the_tilt_does_not_end_a_track(
     assert_found(result if holds else result.best_guess, truth)
 
 
+def test_a_vague_fit_of_the_edges_gets_a_check_and_outlasts_a_tilted_one(bundle, frames, camera, monkeypatch):
+    def tilted(*given):
+        prediction = predict(*given)
+        first = prediction.hypotheses[0]
+        wrong = replace(first, pose=first.pose.moved(np.array([0, 0, 0, 0.6, 0, 0])))
+        return replace(prediction, hypotheses=[wrong])
+
+    (image, truth), predict = frames[0], DenseNetwork.predict
+    estimator = Estimator(bundle, "cpu", config=Config(track=TrackConfig(max_edge_sigma_rad=0)))
+    estimator.estimate(image, camera, 0.0)
+    monkeypatch.setattr(DenseNetwork, "predict", tilted)
+    assert_found(estimator.estimate(image, camera, 0.05), truth)
+    assert estimator.trace.rough_pose.angle_to(truth) > 0.5
+
+
 def test_a_papers_network_asks_the_detector_when_its_track_is_wrong(frames, camera):
     estimator = Estimator("tango_s6", "cpu", config=Config(regions=RegionConfig(held_score=0)))
     assert isinstance(estimator.estimate(frames[0][0], camera, 0.0), Estimate)

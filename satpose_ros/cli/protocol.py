@@ -7,6 +7,7 @@ import typer
 
 from satpose_ros.cli.options import FullSize, Loss, LossName, Network, PaperSchedule, Samples, checked_network
 from satpose_ros.errors import SatposeError
+from satpose_ros.runtime.bundle import DEFAULT_MODEL, Bundle, find_bundle
 
 app = typer.Typer(help="Run a paper's experiment. Repeat a command to resume it.", no_args_is_help=True)
 
@@ -29,6 +30,9 @@ def views(
     loss: Loss = LossName.L4,
     paper_schedule: PaperSchedule = False,
     within: Within = 180,
+    detector: Annotated[
+        str | None, typer.Option(help="Take this bundle's detector, and spend the budget on the pose network.")
+    ] = None,
 ) -> None:
     """The first paper's: learn from a twentieth of a grid of views, and score each angle."""
     from satpose_ros.experiments import view_grid
@@ -37,13 +41,16 @@ def views(
 
     if unknown := set(target or []) - LOOK_ALIKES.keys():
         raise SatposeError(f"--target {unknown.pop()}: the look-alikes are {', '.join(LOOK_ALIKES)}")
+    if detector and target != [owner := Bundle.load(detector).manifest.target.partition("_within_")[0]]:
+        raise SatposeError(f"--detector {detector}: it knows only {owner}, which must be the one --target")
     entrant = Entrant(
         checked_network(network, loss, paper_schedule),
         minutes,
         full_size,
         loss.value,
         paper_schedule,
-        samples=samples,
+        find_bundle(detector).resolve() if detector else None,
+        samples,
     )
     results = {
         name: view_grid.run(output, name, entrant, test_views, within) for name in target or LOOK_ALIKES
@@ -68,7 +75,6 @@ def split(
     from satpose_ros.experiments import tango_split
     from satpose_ros.experiments.closed_set import Entrant
 
-    entrant = Entrant(
-        checked_network(network), minutes, full_size, shipped_detector=shipped_detector, samples=samples
-    )
+    detector = find_bundle(DEFAULT_MODEL) if shipped_detector else None
+    entrant = Entrant(checked_network(network), minutes, full_size, detector=detector, samples=samples)
     typer.echo(tango_split.results_table(tango_split.run(output, entrant, images, within)))

@@ -16,7 +16,7 @@ from satpose_ros.simulation.meshes.mesh import Mesh
 from satpose_ros.simulation.targets.symmetry_search import find_symmetries
 from satpose_ros.simulation.targets.visibility import analyse_visibility
 from satpose_ros.training import pipeline
-from satpose_ros.training.config import TrainingConfig, default_tolerance_m
+from satpose_ros.training.config import DETECTOR_WIDTH, TrainingConfig, default_tolerance_m
 from satpose_ros.training.photos import labelled
 from satpose_ros.training.workspace import Workspace
 
@@ -28,14 +28,13 @@ class Entrant:
     full_size: bool = False
     loss: str = "L4"
     paper_schedule: bool = False
-    shipped_detector: bool = False
+    detector: Path | None = None
     samples: int | None = None
 
     def __str__(self) -> str:
         notes = ["full"] * self.full_size + [self.loss] * (self.loss != "L4") + ["sgd"] * self.paper_schedule
-        notes += ["shipped-detector"] * self.shipped_detector + [f"{self.samples}samples"] * bool(
-            self.samples
-        )
+        notes += [f"{self.detector.name}-detector"] if self.detector else []
+        notes += [f"{self.samples}samples"] * bool(self.samples)
         return "_".join([self.network, *notes, f"{self.minutes:g}min"])
 
 
@@ -52,14 +51,15 @@ def stored(folder: Path, camera: Camera, frames: Iterable[tuple[np.ndarray, Pose
 def trained(
     folder: Path, mesh: Mesh, entrant: Entrant, training: Dataset, validation: Dataset, command: str
 ) -> Path:
-    """A bundle whose networks, but for a shipped detector, start from nothing and see only these images."""
+    """A bundle whose networks, but for a given detector, start from nothing and see only these images."""
     if not (output := folder / str(entrant)).joinpath(MANIFEST).exists():
         started, seen = time.time(), analyse_visibility(mesh)
+        width = 1 if entrant.full_size else DETECTOR_WIDTH
         manifest = Manifest(
             target=folder.name,
             network=entrant.network,
             full_size=entrant.full_size,
-            detector_width=1 if entrant.full_size and not entrant.shipped_detector else 0.5,
+            detector_width=Bundle.load(entrant.detector).manifest.detector_width if entrant.detector else width,
             mesh_tolerance_m=default_tolerance_m(mesh),
             symmetry=find_symmetries(seen),
         )
@@ -70,7 +70,7 @@ def trained(
             entrant.minutes,
             seed=0,
             command=command,
-            detector=Bundle.load().folder if entrant.shipped_detector else None,
+            detector=entrant.detector,
             photos=labelled([training]),
             held_photos=labelled([validation]),
             renders=False,

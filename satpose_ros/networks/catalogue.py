@@ -40,11 +40,12 @@ def regression_network(
             )
         network = hrnet.HrNetwork(*hrnet.VARIANTS[name], full_size, base, components)
     else:
-        borrowed = any(key.startswith("features.down.") for key in stored or ())
-        components = mixture_components(len(stored["head.2.bias"]), 6) if stored else components
-        network = point_prior.PointPriorNetwork(
-            point_prior.VARIANTS[name], cloud, full_size, components, borrowed
-        )
+        widths: tuple[int, ...] = point_prior.FULL_WIDTHS if full_size else point_prior.REDUCED_WIDTHS
+        if stored:
+            components = mixture_components(len(stored["head.2.bias"]), 6)
+            stages = (f"features.{block}.body.0.1.bias" for block in (2, 4, 6, 8))
+            widths = tuple(len(stored[stage]) for stage in stages if stage in stored)
+        network = point_prior.PointPriorNetwork(point_prior.VARIANTS[name], cloud, components, widths)
     if stored:
         load_weights(network, stored)
     return network
@@ -54,9 +55,7 @@ def network_on_dense_encoder(
     name: str, cloud: np.ndarray, dense: Mapping[str, np.ndarray]
 ) -> point_prior.PointPriorNetwork:
     """A reduced attitude network whose first stages are those of a trained `dense` network."""
-    network = point_prior.PointPriorNetwork(
-        point_prior.VARIANTS[name], cloud, False, COMPONENTS, borrowed=True
-    )
+    network = point_prior.PointPriorNetwork(point_prior.VARIANTS[name], cloud, COMPONENTS, widths=())
     load_weights(network.get_submodule("features.down"), dense, "down.")
     return network
 

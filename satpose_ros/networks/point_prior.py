@@ -1,5 +1,6 @@
 """The first paper's attitude network: an image branch, and a spatial branch that knows the cloud."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,7 @@ class Variant:
     batch: int = 64
 
 
+FULL_WIDTHS, REDUCED_WIDTHS, _BORROWED_WIDTH = (64, 128, 256, 512), (8, 16, 32, 64), 128
 _STRIDED, _PLAIN, _MIXED = ((3, 2, 3),) * 3, ((3, 1, 5),) * 3, ((3, 1, 5), (5, 1, 3), (7, 1, 1))
 VARIANTS = {
     "image-only": Variant(),
@@ -42,16 +44,14 @@ class PointPriorNetwork(nn.Module):
     """Crops to a mixture of answers. Each has the cosines of yaw, pitch and roll, then their sines.
 
     The paper's network has one answer and no position. With several, the target's place in the crop (3)
-    comes first.
+    comes first. `widths` are those of ResNet18's stages. Without them, it borrows the dense network's.
     """
 
-    def __init__(
-        self, variant: Variant, cloud: np.ndarray, full_size: bool, components: int, borrowed: bool
-    ) -> None:
+    def __init__(self, variant: Variant, cloud: np.ndarray, components: int, widths: Sequence[int]) -> None:
         super().__init__()
-        widths, self.crop_px = ((64, 128, 256, 512), 224) if full_size else ((24, 48, 96, 128), 112)
-        width, self.grid_widths = widths[-1], [widths[-1]]
-        self.features = BorrowedResNet(width) if borrowed else resnet18(widths, self.crop_px)
+        self.crop_px = 224 if widths == FULL_WIDTHS else 112
+        self.features = resnet18(widths, self.crop_px) if widths else BorrowedResNet(_BORROWED_WIDTH)
+        self.grid_widths = [width := widths[-1] if widths else _BORROWED_WIDTH]
         self.pool = nn.AvgPool2d(7)
         self.paths = nn.ModuleList(
             nn.Sequential(

@@ -41,13 +41,19 @@ class Grouping(nn.Module):
         self.from_features = nn.Conv2d(inputs, widths[0], 1, bias=False)
         self.from_offsets = nn.Conv2d(3, widths[0], 1)
         self.rest = nn.Sequential(
-            nn.BatchNorm2d(widths[0]), nn.ReLU(), *(conv(a, b, 1) for a, b in pairwise(widths))
+            nn.BatchNorm2d(widths[0]),
+            nn.ReLU(inplace=True),
+            *(conv(a, b, 1) for a, b in pairwise(widths[:-1])),
+            conv(widths[-2], widths[-1], 1, act=nn.Identity),
         )
-        self._group_size = groups.shape[1]
+        self._window = (1, groups.shape[1])
 
     def forward(self, features: Tensor) -> Tensor:
-        grouped = self.from_features(features).flatten(2)[:, :, self.groups] + self.from_offsets(self.offsets)
-        return functional.max_pool2d(self.rest(grouped), (1, self._group_size))
+        # Whole rows of channels are gathered, and the last ReLU waits for the maximum: both spare memory.
+        rows = self.from_features(features).flatten(2).transpose(1, 2).index_select(1, self.groups.flatten())
+        grouped = rows.reshape(-1, *self.groups.shape, rows.shape[2]).permute(0, 3, 1, 2)
+        pooled = functional.max_pool2d(self.rest(grouped + self.from_offsets(self.offsets)), self._window)
+        return pooled.relu()
 
 
 class PointNetwork(nn.Module):

@@ -33,6 +33,8 @@ from satpose_ros.training.workspace import Workspace
 # A render costs about two samples, and a network that sees each one fifty times learns it by heart.
 _RENDERING_SHARE, _CALIBRATING_SHARE = 0.13, 0.07
 _MIN_RENDERING_S, _MIN_CALIBRATING_S, _EXPORTING_S = 7, 12, 6
+# By then a protocol's validation images are used up.
+_FIXED_SET_CALIBRATING_S = 90
 
 _log = logging.getLogger(__name__)
 
@@ -52,6 +54,7 @@ def write_draft(config: TrainingConfig, space: Workspace, started: float) -> Non
     fill_cache(space.work, config.seed, rendering_s, partial(prepare, config))
 
     calibrating_s = max(_CALIBRATING_SHARE * seconds, _MIN_CALIBRATING_S)
+    calibrating_s = calibrating_s if config.renders else min(calibrating_s, _FIXED_SET_CALIBRATING_S)
     parts = stages(space.work, config.seed, started + seconds - calibrating_s - _EXPORTING_S)
     with writing(space.work):
         run_jobs("training", [partial(_optimise, config, start, space.draft, stage) for stage in parts])

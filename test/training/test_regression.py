@@ -23,11 +23,11 @@ from satpose_ros.simulation.meshes.tango import tango
 
 
 def test_a_papers_network_trains_on_a_fixed_set_of_images_alone(
-    data_folder, tmp_path, inline_jobs, monkeypatch
+    bundle, data_folder, tmp_path, inline_jobs, monkeypatch
 ):
     monkeypatch.setattr("satpose_ros.training.pipeline._MIN_RENDERING_S", 0)
     monkeypatch.setattr("satpose_ros.training.pipeline.calibrate", lambda *_: None)
-    images, entrant = read_dataset(data_folder), Entrant("image-only", 0.1, shipped_detector=True)
+    images, entrant = read_dataset(data_folder), Entrant("image-only", 0.1, detector=bundle.folder)
     made = Bundle.load(trained(tmp_path, tango(), entrant, images, images, "protocol"))
     (run,) = made.manifest.training
     assert (run.sprites, run.photos, run.networks["detector"].samples, made.manifest.crop_px) == (

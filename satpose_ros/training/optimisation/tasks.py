@@ -30,6 +30,8 @@ DETECTOR_BRIEFLY, DETECTOR_AFRESH = 0.13, 0.3
 # The papers' networks learn far more slowly than the dense one.
 _REGRESSION_SPEED, _REGRESSION_CURRICULUM_SAMPLES = 2.5, 2_000_000
 _LANDMARKS = 64
+# On any hardware, so that the entrants of a comparison take as many steps.
+_PROTOCOL_BATCH = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +100,7 @@ def regression_task(start: Initialisation, config: TrainingConfig, sources: Sour
         batches,
         start.earlier_samples(name),
         partial(default_schedule, speed=_REGRESSION_SPEED),
+        None if config.renders else _PROTOCOL_BATCH,
         curriculum_samples=_REGRESSION_CURRICULUM_SAMPLES,
     )
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from satpose_ros.training.synthesis.draws import Draws
-from satpose_ros.training.synthesis.imaging import blur, gaussian_rows, pixel_line, scale_of, warp
+from satpose_ros.training.synthesis.imaging import blur, gaussian_rows, pixel_line, warp
 from satpose_ros.training.synthesis.textures import Texture
 
 # A lens's bloom is a sum of Gaussians: each one's σ in pixels, its odds, and its most energy in harsh light.
@@ -56,16 +56,18 @@ def capture(draws: Draws, radiance: Tensor, enlarged: np.ndarray) -> Tensor:
 
 def recapture(draws: Draws, pixels: Tensor, warps: np.ndarray, size_px: int) -> tuple[Tensor, Tensor]:
     """Photographs through the warps, exposed afresh, and which of their pixels lie in the frame."""
-    soft = blur(pixels[:, 0] / 255, draws.each(draws.rng.uniform(0.2, 0.6, len(draws)) / scale_of(warps)))
-    light = warp(draws, soft[:, None], warps, size_px, padding="border")[:, 0]
-    in_frame, coverage = warp(draws, pixels[:, 1:3] / 255, warps, size_px).unbind(1)
-    light = light.clamp_(min=1e-6).pow_(draws.log_uniform(0.7, 1.4)) * draws.log_uniform(0.6, 1.6)
-    grey = (255 * light + draws.noise(size_px, size_px) * draws.uniform(0, 2.5)).clamp_(0, 255).round_()
+    light = warp(draws, pixels[:, :1].float(), warps, size_px, padding="border")[:, 0] / 255
+    light = blur(light, draws.uniform(0.2, 0.6)).clamp_(min=1e-6)
+    light = light.log_().mul_(draws.log_uniform(0.7, 1.4)).exp_().mul_(draws.log_uniform(0.6, 1.6))
     # A run on a fixed set of images, as the papers prescribe, has no textures.
-    if len(draws.textures[Texture.BLOTCHES]):
-        for rows, some in draws.where(draws.chance(_RESTAGED_SHARE)):
-            grey[rows] = _restaged(some, light[rows], coverage[rows])
-    return grey, in_frame > 0.5
+    restaged = draws.chance(_RESTAGED_SHARE * bool(len(draws.textures[Texture.BLOTCHES])))
+    for rows, some in draws.where(~restaged):
+        grain = some.noise(size_px, size_px) * some.uniform(0, 2.5)
+        light[rows] = grain.add_(light[rows], alpha=255).clamp_(0, 255).round_()
+    for rows, some in draws.where(restaged):
+        coverage = warp(some, pixels[rows, 2:3].float(), warps[some.rows], size_px)[:, 0] / 255
+        light[rows] = _restaged(some, light[rows], coverage)
+    return light, warp(draws, pixels[:, 1:2].float(), warps, size_px, smooth=False)[:, 0] > 127
 
 
 def _restaged(draws: Draws, light: Tensor, coverage: Tensor) -> Tensor:

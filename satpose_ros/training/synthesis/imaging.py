@@ -36,10 +36,12 @@ def source_pixels(draws: Draws, warps: np.ndarray, line: Tensor) -> Tensor:
     return back[..., 0] * line[:, None] + (back[..., 1] * line[:, None, None] + back[..., 2])
 
 
-def warp(draws: Draws, planes: Tensor, warps: np.ndarray, size_px: int, padding: str = "zeros") -> Tensor:
-    """Planes (n, c, s, s) through the warps, with no aliasing where those shrink them."""
+def warp(
+    draws: Draws, planes: Tensor, warps: np.ndarray, size_px: int, padding: str = "zeros", smooth: bool = True
+) -> Tensor:
+    """Planes (n, c, s, s) through the warps. `smooth` prevents aliasing where those shrink them."""
     scale, half = scale_of(warps), (planes.shape[-1] - 1) / 2
-    for rows, small in draws.where(scale < 0.7):
+    for rows, small in draws.where(smooth & (scale < 0.7)):
         planes = planes.index_copy(0, rows, blur(planes[rows], small.each(0.35 / scale[small.rows])[:, None]))
     from_unit = np.array([[half, 0, half], [0, half, half], [0, 0, 1]])
     grid = source_pixels(draws, warps @ from_unit, pixel_line(size_px, planes.device))

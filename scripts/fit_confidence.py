@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 
 from satpose_ros.estimation import confidence_model
+from satpose_ros.estimation.confidence_model import ConfidenceModels
 from satpose_ros.runtime.bundle import Bundle
 from satpose_ros.training.calibration.confidence_fit import fit_model
 from satpose_ros.training.calibration.trials import Trial, hard_frames, run_trial, trial_estimator
@@ -24,10 +25,10 @@ def main(sets: list[str]) -> None:
             trial_estimator(bundle),
             hard_frames(bundle, kind == "close").frames(range(int(first), int(end))),
         )
-        trials["dense" if bundle.manifest.network == "dense" else "regression"] += [
+        trials[ConfidenceModels.kind(bundle.manifest.network)] += [
             run_trial(estimator, *one) for one in frames
         ]
-    models = confidence_model.ConfidenceModels.shipped().model_copy(
+    models = ConfidenceModels.shipped().model_copy(
         update={name: fit_model(some) for name, some in trials.items()}
     )
     path = Path(confidence_model.__file__).with_name(confidence_model.WEIGHTS_FILE)

@@ -31,7 +31,8 @@ def views(
     paper_schedule: PaperSchedule = False,
     within: Within = 180,
     detector: Annotated[
-        str | None, typer.Option(help="Take this bundle's detector, and spend the budget on the pose network.")
+        str | None,
+        typer.Option(help="Take this bundle's detector, and spend the budget on the pose network."),
     ] = None,
 ) -> None:
     """The first paper's: learn from a twentieth of a grid of views, and score each angle."""

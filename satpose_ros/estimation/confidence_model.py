@@ -156,6 +156,9 @@ class ConfidenceModel(Record):
             alternative_odds=against["flip"] + against["tilt"],
         )
 
+    def confidence(self, evidence: Evidence, offset: float) -> float:
+        return self.assess(evidence, offset).confidence
+
     def rank(self, score: float, edges: float, quality: float) -> float:
         """A hypothesis's log odds against the others of its frame, up to a constant.
 
@@ -172,8 +175,12 @@ class ConfidenceModels(Record):
     dense: ConfidenceModel
     regression: ConfidenceModel
 
+    @staticmethod
+    def kind(network: str) -> str:
+        return "dense" if network == "dense" else "regression"
+
     def of(self, network: str) -> ConfidenceModel:
-        return self.dense if network == "dense" else self.regression
+        return getattr(self, self.kind(network))
 
     @staticmethod
     def shipped() -> "ConfidenceModels":

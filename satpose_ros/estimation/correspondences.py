@@ -16,7 +16,7 @@ from satpose_ros.geometry.kernel_math import exp_minus, pinhole_pixel, row, tran
 from satpose_ros.geometry.pose import Pose
 from satpose_ros.geometry.symmetry import Symmetry
 from satpose_ros.geometry.virtual_camera import Crop
-from satpose_ros.jit import Doubles1, Doubles2, Doubles3, Flags2, Floats2, Floats3, Ints2, kernel
+from satpose_ros.jit import Doubles1, Doubles2, Doubles3, Flags2, Floats2, Floats3, Ints2, inner, kernel
 
 # The likelihood of a cell that no pose explains, where that of a sure and exact one is 1.
 _OUTLIER = 0.05
@@ -93,6 +93,12 @@ class CorrespondenceDecoder:
             error_m=np.exp(extras[:, 1].clip(-3, 2), dtype=float) * cloud.spacing_m,
             cloud=cloud,
         )
+
+
+@inner
+def cell_variance_px2(error_m: float, px_per_m: float, floor_px2: float) -> float:
+    """Of a cell's reprojection on each axis, from the mean error that the network expects of it."""
+    return (1.3 * error_m * px_per_m) ** 2 + floor_px2
 
 
 @kernel
@@ -197,7 +203,7 @@ def _likelihood(
             for one in range(len(poses)):
                 seen = transformed(poses[one], row(points[cell], peak))
                 x, y = pinhole_pixel(seen, focal_px, size_px)
-                variance_px2 = (1.3 * error_m[cell] * focal_px / max(seen[2], 1e-3)) ** 2 + 0.5
+                variance_px2 = cell_variance_px2(error_m[cell], focal_px / max(seen[2], 1e-3), 0.5)
                 residual_px2 = (x - pixels[cell, 0]) ** 2 + (y - pixels[cell, 1]) ** 2
                 best = max(best, 1 / (1 + residual_px2 / (4 * variance_px2)) ** 2)
             explained += mass[cell, peak] * best

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from satpose_ros.estimation.config import NetworkConfig
-from satpose_ros.estimation.correspondences import Correspondences
+from satpose_ros.estimation.correspondences import Correspondences, cell_variance_px2
 from satpose_ros.estimation.flips import mirrored_in_depth
 from satpose_ros.estimation.pose_network import Hypothesis
 from satpose_ros.geometry.cloud import principal_axes
@@ -121,7 +121,7 @@ def _gauss_newton(
             dx, dy, scale = pixels[i, 0] - x, pixels[i, 1] - y, focal_px / seen[2]
             residual_px2[i] = dx * dx + dy * dy if seen[2] > 1e-6 else np.inf
             if residual_px2[i] < (3 * threshold_px) ** 2:
-                weight = mass[i] / ((1.3 * error_m[i] * scale) ** 2 + 0.25 + residual_px2[i] / 4)
+                weight = mass[i] / (cell_variance_px2(error_m[i], scale, 0.25) + residual_px2[i] / 4)
                 store_jacobian(pose, point, (scale, 0.0, -scale * seen[0] / seen[2]), jacobian, count)
                 store_jacobian(pose, point, (0.0, scale, -scale * seen[1] / seen[2]), jacobian, count + 1)
                 weights[count], weights[count + 1] = weight, weight

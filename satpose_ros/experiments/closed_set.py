@@ -37,6 +37,13 @@ class Entrant:
         notes += [f"{self.samples}samples"] * bool(self.samples)
         return "_".join([self.network, *notes, f"{self.minutes:g}min"])
 
+    def options(self, within_deg: float) -> list[str]:
+        """The command line's, but for the detector's."""
+        given = {"network": self.network, "minutes": f"{self.minutes:g}", "samples": self.samples}
+        given |= {"loss": self.loss != "L4" and self.loss, "within": within_deg < 180 and f"{within_deg:g}"}
+        flags = ["--full-size"] * self.full_size + ["--paper-schedule"] * self.paper_schedule
+        return [f"--{name} {value}" for name, value in given.items() if value] + flags
+
 
 def narrowed(name: str, within_deg: float) -> str:
     return name if within_deg == 180 else f"{name}_within_{within_deg:g}"
@@ -49,7 +56,7 @@ def stored(folder: Path, camera: Camera, frames: Iterable[tuple[np.ndarray, Pose
 
 
 def trained(
-    folder: Path, mesh: Mesh, entrant: Entrant, training: Dataset, validation: Dataset, command: str
+    folder: Path, mesh: Mesh, entrant: Entrant, training: Dataset, validation: Dataset, command: list[str]
 ) -> Path:
     """A bundle whose networks, but for a given detector, start from nothing and see only these images."""
     if not (output := folder / str(entrant)).joinpath(MANIFEST).exists():
@@ -59,7 +66,9 @@ def trained(
             target=folder.name,
             network=entrant.network,
             full_size=entrant.full_size,
-            detector_width=Bundle.load(entrant.detector).manifest.detector_width if entrant.detector else width,
+            detector_width=Bundle.load(entrant.detector).manifest.detector_width
+            if entrant.detector
+            else width,
             mesh_tolerance_m=default_tolerance_m(mesh),
             symmetry=find_symmetries(seen),
         )
@@ -69,7 +78,7 @@ def trained(
             manifest,
             entrant.minutes,
             seed=0,
-            command=command,
+            command=" ".join(["satpose protocol", *command]),
             detector=entrant.detector,
             photos=labelled([training]),
             held_photos=labelled([validation]),

@@ -37,7 +37,9 @@ def run(folder: Path, entrant: Entrant, images: int, within_deg: float) -> dict[
         samples = stored(folder / "training", renders.camera, renders.frames(range(cut))).samples
         held = max(round(_VALIDATION_SHARE * cut), 1)
         sets = Dataset(renders.camera, samples[held:]), Dataset(renders.camera, samples[:held])
-        model = trained(folder, renders.mesh, entrant, *sets, f"satpose protocol split --images {images}")
+        command = [f"split --images {images}", *entrant.options(within_deg)]
+        command += ["--shipped-detector"] * bool(entrant.detector)
+        model = trained(folder, renders.mesh, entrant, *sets, command)
         jobs = [partial(_outcomes, model, renders, range(cut + n, images, cores())) for n in range(cores())]
         rough, refined = zip(*(pair for part in run_jobs("testing", jobs) for pair in part), strict=True)
         with replacing(result) as draft:

@@ -65,7 +65,9 @@ def run(
             stored(folder / name, CAMERA, frames(mesh, views))
             for name, views in (("training", training), ("validation", validation[:_VALIDATION_USED]))
         ]
-        model = trained(folder, mesh, entrant, sets[0], sets[1], f"satpose protocol views --target {target}")
+        command = [f"views --target {target}", *entrant.options(within_deg)]
+        command += ["--detector BUNDLE"] * bool(entrant.detector)
+        model = trained(folder, mesh, entrant, sets[0], sets[1], command)
         jobs = [partial(_errors, model, target, test[n : test_views : cores()]) for n in range(cores())]
         rows = [row for part in run_jobs("testing", jobs) for row in part]
         errors, accepted = np.array([errors for errors, _ in rows]), np.mean([ok for _, ok in rows])

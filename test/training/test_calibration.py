@@ -49,9 +49,17 @@ def test_known_factors_are_recovered_beside_a_fixed_part():
 @pytest.mark.parametrize("offset", [-1.5, 0, 1])
 def test_a_known_offset_of_the_confidence_is_recovered(offset):
     rng = np.random.default_rng(0)
-    guesses = [(expit(odds), rng.random() < expit(odds + offset)) for odds in rng.uniform(0, 4, 3000)]
+    guesses = [
+        (lambda x, odds=odds: expit(odds + x), rng.random() < expit(odds + offset))
+        for odds in rng.uniform(0, 4, 3000)
+    ]
     assert fit_confidence_offset(guesses) == pytest.approx(offset, abs=0.2)
     assert fit_confidence_offset([]) == 0
+
+
+def test_right_poses_that_the_offset_cannot_lift_do_not_raise_it_for_the_rest():
+    capped = [(lambda x: min(expit(3 + x), 0.6), True)] * 200
+    assert fit_confidence_offset(capped) == pytest.approx(0, abs=0.01)
 
 
 def test_the_fit_recovers_the_probabilities_that_made_its_labels():

@@ -5,7 +5,9 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
+from satpose_ros.cli.protocol import views
 from satpose_ros.cli.train import train
+from satpose_ros.errors import SatposeError
 from satpose_ros.estimation.config import RegressionConfig
 from satpose_ros.estimation.regression import RegressionPrediction, centre_from_box
 from satpose_ros.experiments.closed_set import Entrant, trained
@@ -28,7 +30,7 @@ def test_a_papers_network_trains_on_a_fixed_set_of_images_alone(
     monkeypatch.setattr("satpose_ros.training.pipeline._MIN_RENDERING_S", 0)
     monkeypatch.setattr("satpose_ros.training.pipeline.calibrate", lambda *_: None)
     images, entrant = read_dataset(data_folder), Entrant("image-only", 0.1, detector=bundle.folder)
-    made = Bundle.load(trained(tmp_path, tango(), entrant, images, images, "protocol"))
+    made = Bundle.load(trained(tmp_path, tango(), entrant, images, images, entrant.options(30)))
     (run,) = made.manifest.training
     assert (run.sprites, run.photos, run.networks["detector"].samples, made.manifest.crop_px) == (
         0,
@@ -37,6 +39,12 @@ def test_a_papers_network_trains_on_a_fixed_set_of_images_alone(
         112,
     )
     assert run.networks["image-only"].samples > 0
+    assert run.command == "satpose protocol --network image-only --minutes 0.1 --within 30"
+
+
+def test_a_protocol_refuses_the_detector_of_another_target(tmp_path):
+    with pytest.raises(SatposeError, match="knows only tango"):
+        views(tmp_path, target=["cobe"], detector="tango")
 
 
 def test_an_attitude_network_borrows_the_encoder_of_its_targets_bundle_and_stops_at_its_samples(

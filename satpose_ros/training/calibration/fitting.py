@@ -1,10 +1,10 @@
 """A bundle's own adjustments, from frames with ground truth: its covariance's scale and its confidence."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logit
+from scipy.optimize import minimize_scalar
 
 from satpose_ros.geometry.covariance import REGION_95
 from satpose_ros.runtime.manifest import MIN_CALIBRATION_FRAMES, CovarianceScale
@@ -42,8 +42,12 @@ def fit_covariance_scale(trials: list[Trial], used: CovarianceScale) -> Covarian
     return CovarianceScale(image=round(ratio * size * used.image, 4), mesh=round(size * used.mesh, 4))
 
 
-def fit_confidence_offset(guesses: list[tuple[float, bool]]) -> float:
-    """The most probable offset, from each guess's confidence without one, and whether it was right."""
-    confidence, right = np.array([pair for pair in guesses if pair[0] > _MIN_CONFIDENCE]).reshape(-1, 2).T
-    log_odds = logit(confidence.clip(max=1 - 1e-9))
-    return round(brentq(lambda x: (right - expit(log_odds + x)).sum() - x / _OFFSET_SIGMA**2, -50, 50), 3)
+def fit_confidence_offset(guesses: list[tuple[Callable[[float], float], bool]]) -> float:
+    """The most probable offset, from each guess's confidence under any offset, and whether it was right."""
+    kept = [(confidence, right) for confidence, right in guesses if confidence(0) > _MIN_CONFIDENCE]
+
+    def cost(offset: float) -> float:
+        chances = [confidence(offset) if right else 1 - confidence(offset) for confidence, right in kept]
+        return (offset / _OFFSET_SIGMA) ** 2 / 2 - np.log(np.maximum(chances, 1e-12)).sum()
+
+    return round(minimize_scalar(cost, bounds=(-10, 10), method="bounded").x, 3)

@@ -59,7 +59,7 @@ def calibrate(folder: Path, seconds: float, photos: Sequence[Labelled] = (), or_
         )
     model, every = ConfidenceModels.shipped().of(manifest.network), chain.from_iterable(tried.values())
     offset = fit_confidence_offset(
-        [(model.assess(one.evidence).confidence, one.outcome.near_truth) for one in every if one.evidence]
+        [(partial(model.confidence, one.evidence), one.outcome.near_truth) for one in every if one.evidence]
     )
     calibration = Calibration(frames=posed, confidence_offset=offset)
     manifest = manifest.model_copy(

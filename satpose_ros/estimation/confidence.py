@@ -45,7 +45,7 @@ class Confidence:
     ) -> Evidence:
         """For the first of the ranked `fits`. If no network saw the frame, its last word is `checked`."""
         best, bundle = fits[0], self._bundle
-        range_m, covariance = math.hypot(*best.pose.apply(bundle.centre)), best.from_image + best.from_mesh
+        range_m, covariance = math.hypot(*best.pose.apply(bundle.centre)), best.from_view + best.from_mesh
         if checked:
             shape_score, flip, tilt = checked.shape_score, checked.flip, checked.tilt
             rough_sigma_rad = checked.rough_attitude_sigma

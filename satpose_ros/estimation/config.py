@@ -283,6 +283,21 @@ class TrackConfig(NamedTuple):
     rate_window_s: float = 0.5
 
 
+class ScatterConfig(NamedTuple):
+    """Weights are shares of the squared step to another pose, before the bundle scales the covariance."""
+
+    # A fit of this quality gets half of each weight, and a better one soon none.
+    weak_quality: float = 0.15
+    # Of a rival that fits as well. It falls by e for each `temperature` of log odds that the rival is behind.
+    rival_weight: float = 0.07
+    temperature: float = 10.0
+    jump_weight: float = 0.2
+    # The step shrinks by e in this long.
+    memory_s: float = 8.0
+    # A pose that is further off than this is another answer, and no scatter.
+    reach_rad: float = radians(25)
+
+
 class ReasonConfig(NamedTuple):
     """These name the reason for a rejection, and never cause one."""
 
@@ -312,6 +327,7 @@ class Config(NamedTuple):
     refinement: RefinementConfig = RefinementConfig()
     covariance: CovarianceConfig = CovarianceConfig()
     track: TrackConfig = TrackConfig()
+    scatter: ScatterConfig = ScatterConfig()
     reasons: ReasonConfig = ReasonConfig()
     far_range: FarRangeConfig = FarRangeConfig()
     joints: JointConfig = JointConfig()

@@ -14,6 +14,7 @@ from satpose_ros.estimation.refinement import Fit
 from satpose_ros.estimation.regions import Region
 from satpose_ros.estimation.regression import RegressionNetwork
 from satpose_ros.estimation.results import Estimate, Frame, Prior, Rejection, Status
+from satpose_ros.estimation.scatter import with_scatter
 from satpose_ros.estimation.trace import Trace
 from satpose_ros.estimation.tracking import Forecast
 from satpose_ros.runtime.bundle import Bundle
@@ -36,6 +37,7 @@ class Examiner:
         self.network, self._confidence = network(engine, bundle, config), Confidence(bundle, settings, config)
         self._fitter = HypothesisFitter(bundle, settings.readout_time_s, config)
         self._symmetry, self._agreeing_rad = bundle.symmetry, config.track.agreeing_rad
+        self._scatter = config.scatter
         self.joints = self._fitter.joints
 
     def __call__(self, context: Context, region: Region, held: Fit | None) -> Verdict:
@@ -67,6 +69,8 @@ class Examiner:
         with trace.timing("refine"):
             best, *others = self._confidence.ranked(fits, prior)
             best, branches = self._fitter.open_branches(frame, best)
+        if forecast:
+            best = with_scatter(best, others, forecast, self._symmetry, self._scatter)
         checked = forecast.checked if forecast and isinstance(prediction, TrackPrediction) else None
         evidence = self._confidence.evidence(frame, prediction, [best, *others], prior, checked)
         return Verdict(self._confidence.judge(frame, best, evidence, forecast), evidence, branches, best)

@@ -31,7 +31,7 @@ class Measurement:
         centre, scale = fit.pose.apply(self._bundle.centre), self._bundle.manifest.covariance_scale
         persistent = scale.mesh / assessment.trust**2 * fit.from_mesh
         persistent += calibration_covariance(fit.pose, centre, self._settings, self._config.covariance)
-        covariance = scale.image / assessment.trust**2 * fit.from_image + persistent
+        covariance = scale.image / assessment.trust**2 * fit.from_view + persistent
         if self._settings.readout_time_s:
             covariance += self._shutter_covariance(camera, fit.pose, evidence.size_px, rates_known)
         covariance, persistent = (covariance + covariance.T) / 2, (persistent + persistent.T) / 2

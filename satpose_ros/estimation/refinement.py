@@ -30,7 +30,7 @@ _UNMEASURED = 1e-3
 class Fit:
     """A refined pose in the optical frame, with the two parts of its covariance.
 
-    `Evidence` explains the rest.
+    `scatter` is a further 1σ step that a track's fits differ by. `Evidence` explains the rest.
     """
 
     pose: Pose
@@ -45,6 +45,12 @@ class Fit:
     prior_cost: float
     prior_share: float
     joints: dict[str, JointAngle] = field(default_factory=dict)
+    scatter: np.ndarray = field(default_factory=lambda: np.zeros(6))
+
+    @property
+    def from_view(self) -> np.ndarray:
+        """All of the covariance that is not the mesh's."""
+        return self.from_image + self.scatter[:, None] * self.scatter
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ class Forecast:
 
     `checked` is the evidence of the network's surest check, for as long as edges alone may carry the track.
     They have lately had `edge_log_odds`. The view is `partial`, or the next check is `due`, or a `sparse`
-    fit may do.
+    fit may do. `scatter` is that of the last fit.
     """
 
     pose: Pose
@@ -35,6 +35,7 @@ class Forecast:
     partial: bool
     due: bool
     sparse: bool
+    scatter: np.ndarray
 
 
 class Track:
@@ -50,6 +51,7 @@ class Track:
         self._surest: tuple[float, Evidence] | None = None
         self._frame: Frame | None = None
         self._hidden = self._sparse = False
+        self._scatter = np.zeros(6)
 
     def forecast(self, stamp_s: float | None) -> Forecast | None:
         """None for a still, or when time has jumped either way."""
@@ -79,6 +81,7 @@ class Track:
             partial,
             not (fresh or partial),
             sparse,
+            self._scatter,
         )
 
     def edges_hold(self, forecast: Forecast, verdict: Verdict) -> bool:
@@ -156,8 +159,9 @@ class Track:
             self.reset()
         if stamp_s is not None:
             self._frame, self._hidden, self._in_view = frame, False, evidence.in_view
+            self._scatter = fit.scatter
             centred = Pose(pose.rotation, pose.apply(self._centre))
-            spread = shift_covariance(fit.pose.rotation @ self._centre, fit.from_image + fit.from_mesh)
+            spread = shift_covariance(fit.pose.rotation @ self._centre, fit.from_view + fit.from_mesh)
             if not (sparse := fit.rough.sampling == "sparse"):
                 kept = self._config.edge_memory if self._motion else 0
                 self._edge_log_odds = kept * self._edge_log_odds + (1 - kept) * evidence.edge_log_odds

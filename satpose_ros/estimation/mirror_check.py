@@ -2,7 +2,7 @@
 
 Most spacecraft are nearly their own mirror image, so a flipped frame gives a pose that is plausible and
 wrong. One view can mislead, so the evidence is added up over several, and many frames of one view count for
-little.
+little. While it leans toward a mirror, no frame gets a pose, and every frame is tested.
 """
 
 from collections.abc import Callable
@@ -35,12 +35,17 @@ class MirrorCheck:
         if guess and verdict.result.bearing is not None and config.max_views:
             if self._view is None or guess.pose.angle_to(self._view) > config.new_view_rad:
                 self._view, self._frames_of_view, self._rest = guess.pose, 0, self._rest - 1
-            if self._rest <= 0 and self._frames_of_view < config.frames_per_view:
+            if self._total > 0 or (self._rest <= 0 and self._frames_of_view < config.frames_per_view):
                 self._test(frame, verdict, guess.pose)
-        if self._total < config.threshold:
-            return None
-        detail = "the images are mirrored: they keep fitting the target better when flipped left to right"
-        return Rejection(Status.BAD_CALIBRATION, detail)
+        if self._total >= config.threshold:
+            detail = "the images are mirrored: they keep fitting the target better when flipped left to right"
+            return Rejection(Status.BAD_CALIBRATION, detail)
+        if self._total > 0 and isinstance(verdict.result, Estimate):
+            detail = (
+                "the images may be mirrored: so far they fit the target better when flipped left to right"
+            )
+            return Rejection(Status.POOR_FIT, detail, best_guess=verdict.result)
+        return None
 
     def _test(self, frame: Frame, verdict: Verdict, pose: Pose) -> None:
         if verdict.fit and verdict.fit.rough.sampling != "cold":

@@ -67,10 +67,20 @@ def test_stills_and_a_target_that_moves_over_fixed_noise_are_not_frozen(clean, c
 def test_mirrored_frames_are_refused_until_they_are_mended(estimator, frames, camera, axis):
     results = [estimator.estimate(np.flip(image, axis), camera) for image, _ in frames]
     assert {one.status for one in results[2:]} == {Status.BAD_CALIBRATION}
+    assert Status.OK not in {one.status for one in results}
     assert "mirrored" in results[-1].detail
     for image, _ in frames:
         estimator.estimate(image, camera)
     assert_found(estimator.estimate(frames[0][0], camera), frames[0][1])
+
+
+def test_a_mirrored_camera_that_keeps_one_view_gets_no_pose_until_it_is_mended(bundle, frames, camera):
+    for image, truth in frames:
+        estimator = Estimator(bundle, "cpu", allow_repeats=True)
+        statuses = [estimator.estimate(np.fliplr(image), camera, index / 10).status for index in range(12)]
+        assert Status.OK not in statuses
+        mended = [estimator.estimate(image, camera, index / 10) for index in range(12, 24)]
+        assert_found(mended[-1], truth)
 
 
 def test_a_principal_point_far_off_centre_needs_a_setting(bundle, estimator, frames, camera):

@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -36,19 +38,22 @@ class Stage:
 
     def fit(self, tasks: Mapping[str, Task], detector_share: float, report: Report) -> dict[str, Progress]:
         """`tasks` are the detector's, then the pose network's."""
-        started = time.time()
-        seconds, progress = max(self.deadline - started, 1e-3), {name: Progress() for name in tasks}
-        for (name, task), share in zip(tasks.items(), (detector_share, 1 - detector_share), strict=True):
-            if share:
+        seconds, progress = max(self.deadline - time.time(), 1e-3), {name: Progress() for name in tasks}
+        for (name, task), (first, last) in zip(tasks.items(), pairwise((0, detector_share, 1)), strict=True):
+            if share := last - first:
                 progress[name] = fit(
                     task,
                     min(share * seconds, self.deadline - time.time()),
                     self.work / f"{name}.pt",
                     self.seed,
-                    lambda _: report((time.time() - started) / seconds),
+                    partial(_report_part, report, first, share),
                     self.group,
                 )
         return progress
+
+
+def _report_part(report: Report, first: float, share: float, progress: Progress) -> None:
+    report(first + share * progress.share)
 
 
 def stages(work: Path, seed: int, deadline: float) -> list[Stage]:

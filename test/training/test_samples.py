@@ -94,8 +94,9 @@ def test_decoys_have_no_labels_and_other_labels_lie_on_the_mesh(caches, bundle):
 def test_photographs_are_made_to_look_far_unless_the_set_is_fixed(caches):
     def least_detail(folder):
         cached = sources(folder, DENSE_KINDS)
-        grey = crop_batch(cached, cached.draws(np.random.default_rng(0), 80, 0), 128, may_be_empty=False).grey
-        return (grey.diff().std((1, 2)) / grey.std((1, 2))).quantile(0.1)
+        draws = cached.draws(np.random.default_rng(0), 400, 0)
+        grey = crop_batch(cached, draws, 128, may_be_empty=False).grey
+        return (grey.diff().std((1, 2)) / grey.std((1, 2))).quantile(0.02)
 
     assert least_detail(caches["restaged"]) < 0.8 * least_detail(caches[PHOTOS])
 

@@ -42,7 +42,8 @@ class Track:
     def __init__(self, bundle: Bundle, config: Config) -> None:
         self._config, self._alternative_rad = config.track, config.refinement.alternative_rad
         self._symmetry, self._centre, self._diameter_m = bundle.symmetry, bundle.centre, bundle.diameter_m
-        self._flip_rad, self._id = config.refinement.flip_rad, 0
+        self._flip_rad, self._weak_quality = config.refinement.flip_rad, config.scatter.weak_quality
+        self._id = 0
         self.reset()
 
     def reset(self) -> None:
@@ -161,7 +162,9 @@ class Track:
             self._frame, self._hidden, self._in_view = frame, False, evidence.in_view
             self._scatter = fit.scatter
             centred = Pose(pose.rotation, pose.apply(self._centre))
-            spread = shift_covariance(fit.pose.rotation @ self._centre, fit.from_view + fit.from_mesh)
+            # A clear fit counts in full, or the scatter of a manoeuvre would keep the rates from following.
+            from_view = fit.from_view if fit.quality < self._weak_quality else fit.from_image
+            spread = shift_covariance(fit.pose.rotation @ self._centre, from_view + fit.from_mesh)
             if not (sparse := fit.rough.sampling == "sparse"):
                 kept = self._config.edge_memory if self._motion else 0
                 self._edge_log_odds = kept * self._edge_log_odds + (1 - kept) * evidence.edge_log_odds

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from satpose_ros import Estimator, Pose
+from satpose_ros.estimation import examination
 from satpose_ros.estimation.config import Config, MirrorConfig, ScatterConfig
 from satpose_ros.estimation.pose_network import Hypothesis, Score
 from satpose_ros.estimation.refinement import Fit
@@ -64,3 +66,16 @@ def test_the_track_remembers_a_jump_and_then_forgets_it(bundle, frames, camera):
         result = estimator.estimate(np.roll(image, 12 * (index >= 4), axis=1), camera, 0.2 * index)
         sigmas.append(result.bearing_sigma_rad)
     assert min(sigmas[4:7]) > 1.5 * max(sigmas[3], sigmas[-1])
+
+
+def test_a_clear_track_follows_a_manoeuvre_whatever_its_scatter(bundle, frames, camera, monkeypatch):
+    wide = np.radians([0, 0, 0, 0, 0, 1.0])
+    monkeypatch.setattr(examination, "with_scatter", lambda best, *_: replace(best, scatter=wide))
+    estimator = Estimator(bundle, "cpu", config=Config(mirror=MirrorConfig(max_views=0)))
+    image, checked = frames[0][0], []
+    for index in range(60):
+        # It rolls at 15°/s for a second, and then back.
+        turn = cv2.getRotationMatrix2D(camera.matrix[:2, 2], 0.5 * abs(index - 30), 1)
+        estimator.estimate(cv2.warpAffine(image, turn, image.shape[::-1]), camera, index / 30)
+        checked.append(estimator.trace.rough_pose is not None)
+    assert sum(checked[30:]) < 10
